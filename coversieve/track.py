@@ -1,0 +1,56 @@
+"""A recording in the one form that every descriptor and query starts from."""
+
+import math
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+
+from coversieve.arrays import U8
+from coversieve.errors import InputError
+
+PITCHES = 12
+FRAME_RATE = 2.153
+"""Frames a second of every stored chromagram."""
+MAX_DURATION = 6 * 3600
+"""Seconds. Longer input nearly always means a wrong frame rate."""
+
+
+class ChromaKind(StrEnum):
+    """Which front end computed a chromagram."""
+
+    UNSPECIFIED = "unspecified"
+    COVERSIEVE = "coversieve"
+    ECHO_NEST = "echo_nest"
+    HPCP = "hpcp"
+    CENS = "cens"
+    CREMA = "crema"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Track:
+    """One recording. `coversieve.read` and `coversieve.from_chroma` make them."""
+
+    chroma: U8
+    """(frames, 12) at `FRAME_RATE`, C first. A frame peaks at 255, or is all zero if silent."""
+    duration: float
+    """Seconds."""
+    tempo: float | None = None
+    """Beats a minute, or None if unknown."""
+    kind: ChromaKind = ChromaKind.UNSPECIFIED
+    id: str = ""
+    title: str = ""
+    artist: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.duration <= MAX_DURATION:
+            raise InputError(
+                f"The duration is {self.duration:g} s; give one above 0 and at most "
+                f"{MAX_DURATION:,} s."
+            )
+        if self.tempo is not None and not 0 < self.tempo < math.inf:
+            raise InputError(f"The tempo is {self.tempo:g}; give beats a minute above 0, or none.")
+
+
+def normalize_id(track_id: str) -> str:
+    """One spelling for accents, which macOS and other systems encode differently."""
+    return unicodedata.normalize("NFC", track_id)
