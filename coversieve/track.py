@@ -1,6 +1,7 @@
 """A recording in the one form that every descriptor and query starts from."""
 
 import math
+import re
 import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
@@ -54,3 +55,11 @@ class Track:
 def normalize_id(track_id: str) -> str:
     """One spelling for accents, which macOS and other systems encode differently."""
     return unicodedata.normalize("NFC", track_id)
+
+
+def pitch_class(note: str) -> int | None:
+    """Semitones above C of a name such as `A`, `f#` or `Bb`; None if it is no note."""
+    parts = re.fullmatch("([a-g])(?:([#♯])|([b♭]))?", note.strip().lower())
+    if parts is None:
+        return None
+    return ("c.d.ef.g.a.b".index(parts[1]) + bool(parts[2]) - bool(parts[3])) % PITCHES

@@ -122,7 +122,9 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     old, new = vector.dtype, dtype.instance_type
     result = _VectorType(new, vector.lanes)
     if isinstance(new, types.Float):
-        step = _by_kind(old, "fpext" if new.bitwidth > old.bitwidth else "fptrunc", "sitofp", "uitofp")
+        step = _by_kind(
+            old, "fpext" if new.bitwidth > old.bitwidth else "fptrunc", "sitofp", "uitofp"
+        )
     elif new.bitwidth < old.bitwidth:
         step = _by_kind(old, "fptosi", "trunc", "trunc")
     else:

@@ -1,0 +1,1 @@
+"""From sound or chroma to a track, and from a track to its descriptors."""

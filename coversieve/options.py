@@ -1,0 +1,192 @@
+"""Every option of a query, declared once for the library, the command line and the HTTP API."""
+
+import math
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+
+from coversieve.errors import InputError
+from coversieve.track import ChromaKind, pitch_class
+
+DEFAULT_KEEP_FRACTION = 0.01
+
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Tolerance = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+Count = Annotated[int, Field(ge=0, le=2**40, strict=True)]
+
+
+class Options(BaseModel):
+    """Unknown fields and non-finite numbers are errors everywhere."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+def _known_pitch(name: Any) -> Any:
+    if isinstance(name, str) and pitch_class(name) is None:
+        raise ValueError("give a note name such as C, A, F# or Bb")
+    return name
+
+
+class ArrayOptions(Options):
+    """What a bare chroma array cannot say about itself. A file's own word comes first."""
+
+    frame_rate: Positive | None = None
+    """Frames a second."""
+    duration: Positive | None = None
+    """Seconds. With no frame rate or frame times, the frames are spread over it."""
+    first_pitch: Annotated[str, BeforeValidator(_known_pitch)] = "C"
+    """The note of the first of the 12 bins."""
+    kind: ChromaKind = ChromaKind.UNSPECIFIED
+    """The front end that computed the chroma."""
+
+
+class ReadOptions(ArrayOptions):
+    key: str | None = None
+    """Which array to take from a .npz or .h5 file that holds several."""
+
+
+class DurationOptions(Options):
+    tolerance_percent: Tolerance = 20
+    """Keep tracks within this percentage of the query's duration, ends included."""
+
+
+class TempoOptions(Options):
+    tolerance_bpm: Tolerance = 10
+    """Keep tracks within this many beats a minute of the query, and those of unknown tempo."""
+    octaves: bool = False
+    """Also keep tracks around half and double the query's tempo."""
+
+
+class KeepOptions(Options):
+    keep_fraction: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    """Keep this share of the other tracks, rounded up. The default is 0.01."""
+    keep: Count | None = None
+    """Keep this many tracks, in place of `keep_fraction`."""
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> Self:
+        if self.keep is not None and self.keep_fraction is not None:
+            raise ValueError("give keep or keep_fraction, not both")
+        return self
+
+    def with_amount(self, others: int) -> Self:
+        """These options with the default amount spelled out, for a catalog of `others` tracks."""
+        if self.keep is None and self.keep_fraction is None:
+            return self.model_copy(update={"keep_fraction": DEFAULT_KEEP_FRACTION})
+        return self
+
+    def count(self, others: int) -> int:
+        """How many of `others` tracks to keep."""
+        amount = self.with_amount(others)
+        if amount.keep is not None:
+            return min(amount.keep, others)
+        # In binary, 0.07 × 100 is a little over 7 and would round up to 8.
+        return math.ceil(Decimal(str(amount.keep_fraction)) * others)
+
+
+class ChromaOptions(KeepOptions):
+    distance: Literal["euclidean", "bhattacharyya"] = "euclidean"
+    """How two bags of words are compared."""
+    transpose: Literal["oti", "nearest"] = "oti"
+    """`oti` takes the key shift from the mean chroma; `nearest` tries all 12."""
+
+
+class Rejectors(Options):
+    """The rejectors to run, cheapest first. The last one present orders the reply."""
+
+    tempo: TempoOptions | None = None
+    duration: DurationOptions | None = None
+    chroma: ChromaOptions | None = None
+
+    def chosen(self) -> dict[str, Options]:
+        return {name: options for name, options in self if options is not None}
+
+
+PAPER_REJECTORS = Rejectors(
+    tempo=TempoOptions(), duration=DurationOptions(), chroma=ChromaOptions()
+)
+DEFAULT_REJECTORS = Rejectors(chroma=ChromaOptions(distance="bhattacharyya"))
+
+
+def _one_rule_error(rule: Any, validate: Any) -> Any:
+    try:
+        return validate(rule)
+    except ValidationError:
+        raise ValueError("give union, majority, intersection or a whole number from 1") from None
+
+
+Rule = Annotated[
+    Literal["union", "majority", "intersection"] | Annotated[int, Field(ge=1, strict=True)],
+    WrapValidator(_one_rule_error),
+]
+
+
+def votes_needed(rule: Rule, voters: int) -> int:
+    """How many of `voters` rejectors must keep a track under a rule."""
+    if isinstance(rule, int):
+        return rule
+    return {"union": 1, "majority": voters // 2 + 1, "intersection": voters}[rule]
+
+
+class PruneOptions(Options):
+    rejectors: Rejectors | None = None
+    """Left out: the paper's three if a rule is given, else the best measured default."""
+    rule: Rule | None = None
+    """How many rejectors must keep a track: union, majority, intersection or a number."""
+    limit: Count | None = None
+    """Return at most this many of the best candidates."""
+    explain: bool = False
+    """Add each candidate's score, and each rejector's count and time."""
+
+    def setting(self) -> tuple[Rejectors, Rule]:
+        """The rejectors and the rule, with the defaults filled in."""
+        default = DEFAULT_REJECTORS if self.rule is None else PAPER_REJECTORS
+        return self.rejectors or default, self.rule or "union"
+
+    @model_validator(mode="after")
+    def _rule_fits_rejectors(self) -> Self:
+        rejectors, rule = self.setting()
+        voters = len(rejectors.chosen())
+        if voters == 0:
+            raise ValueError("rejectors is empty; name one, or leave it out for the default")
+        if voters > 1 and self.rule is None:
+            raise ValueError(
+                "several rejectors need a rule; give union, majority, intersection or a number"
+            )
+        if votes_needed(rule, voters) > voters:
+            raise ValueError(f"rule is {rule}, above the number of rejectors; give 1 to {voters}")
+        return self
+
+
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+def checked(model: type[Checked], fields: Any) -> Checked:
+    """Validate options, raising our own error with one clause for each faulty field."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
+
+
+def invalid_fields(faults: Any) -> InputError:
+    """Word pydantic's faults without echoing the input, which may be huge or unprintable."""
+    clauses = []
+    for fault in faults[:5]:
+        field = ".".join(str(step)[:60] for step in fault["loc"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            cause = "no such field; remove it or check its spelling"
+        clauses.append(f"{field}: {cause}" if field else cause)
+    return InputError("; ".join(clauses) + ".")

@@ -1,0 +1,68 @@
+"""Files to tracks. A format is a module with `read(path, options) -> Sequence[Track]`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from coversieve.errors import CoversieveError, InputError, NoChromaError
+from coversieve.options import ReadOptions
+from coversieve.track import Track
+
+# By name, so that reading one format does not import the libraries of the others.
+_FORMATS = {
+    "hdf5": (".h5", ".hdf5"),
+    "analysis_json": (".json",),
+    "numpy_file": (".npy", ".npz"),
+    "chroma_csv": (".csv", ".tsv"),
+}
+_FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
+
+
+def may_hold_music(suffix: str) -> bool:
+    """Whether a file in a folder is worth opening."""
+    return suffix.lower() in _FORMAT_OF_SUFFIX
+
+
+def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
+    """The tracks of a file. Those of a large one are decoded as they are asked for.
+
+    Use both steps under `explaining_faults`.
+    """
+    if not path.is_file():
+        raise InputError("There is no such file; check the path.")
+    if not may_hold_music(path.suffix):
+        known = ", ".join(_FORMAT_OF_SUFFIX)
+        raise NoChromaError(f"The file is of no type that holds chroma; give one of {known}.")
+    if path.stat().st_size == 0:
+        raise InputError("The file is empty; copy or export it again.")
+    reader = import_module(f"{__name__}.{_FORMAT_OF_SUFFIX[path.suffix.lower()]}")
+    tracks: Sequence[Track] = reader.read(path, options)
+    return tracks
+
+
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """Decoders raise nearly anything on a damaged file; callers see one kind of error."""
+    try:
+        yield
+    except CoversieveError:
+        raise
+    except PermissionError as error:
+        raise InputError("The file may not be read; check its permissions.") from error
+    except Exception as error:
+        raise InputError(
+            f"The file is damaged, or not what its name says ({error}). Copy or export it again."
+        ) from error
+
+
+def read_track(path: Path, options: ReadOptions) -> Track:
+    """The one track of a file."""
+    try:
+        with explaining_faults():
+            tracks = open_tracks(path, options)
+            if len(tracks) != 1:
+                raise InputError(f"The file holds {len(tracks):,} songs. Index it and use an ID.")
+            return tracks[0]
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error.__cause__
