@@ -1,0 +1,59 @@
+"""Find other versions of a song in a catalog of millions.
+
+>>> catalog = coversieve.Catalog.open("catalog")
+>>> catalog.prune("TRAAAAW128F429D538", limit=10).ids
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coversieve.catalog import Catalog as Catalog
+    from coversieve.errors import CatalogBusyError as CatalogBusyError
+    from coversieve.errors import CatalogError as CatalogError
+    from coversieve.errors import CoversieveError as CoversieveError
+    from coversieve.errors import DamagedCatalogError as DamagedCatalogError
+    from coversieve.errors import InputError as InputError
+    from coversieve.errors import MissingDataError as MissingDataError
+    from coversieve.errors import NoChromaError as NoChromaError
+    from coversieve.errors import UnknownTrackError as UnknownTrackError
+    from coversieve.features.frames import from_chroma as from_chroma
+    from coversieve.formats import read as read
+    from coversieve.results import CatalogInfo as CatalogInfo
+    from coversieve.results import ChromaBatch as ChromaBatch
+    from coversieve.results import PruneResult as PruneResult
+    from coversieve.results import TrackInfo as TrackInfo
+    from coversieve.results import TrackPage as TrackPage
+    from coversieve.track import ChromaKind as ChromaKind
+    from coversieve.track import Track as Track
+
+# Names load on first use, so that importing the package costs nothing.
+_EXPORTS = {
+    "catalog": ["Catalog"],
+    "errors": [
+        "CatalogBusyError",
+        "CatalogError",
+        "CoversieveError",
+        "DamagedCatalogError",
+        "InputError",
+        "MissingDataError",
+        "NoChromaError",
+        "UnknownTrackError",
+    ],
+    "features.frames": ["from_chroma"],
+    "formats": ["read"],
+    "results": ["CatalogInfo", "ChromaBatch", "PruneResult", "TrackInfo", "TrackPage"],
+    "track": ["ChromaKind", "Track"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -169,6 +169,13 @@ class PruneOptions(Options):
         return self
 
 
+class PageOptions(Options):
+    q: Annotated[str, Field(max_length=500)] = ""
+    """Words that the ID, title or artist must hold, in any case and with or without accents."""
+    limit: Annotated[int, Field(ge=0, le=10_000)] = 50
+    offset: Annotated[int, Field(ge=0, le=2**40)] = 0
+
+
 Checked = TypeVar("Checked", bound=BaseModel)
 
 

@@ -43,6 +43,10 @@ class Track:
     artist: str = ""
 
     def __post_init__(self) -> None:
+        if self.chroma.dtype != "uint8" or self.chroma.shape[1:] != (PITCHES,):
+            raise InputError(
+                "A Track holds frames × 12 bytes; make it with coversieve.from_chroma."
+            )
         if not 0 < self.duration <= MAX_DURATION:
             raise InputError(
                 f"The duration is {self.duration:g} s; give one above 0 and at most "

@@ -85,7 +85,7 @@ def _as_numbers(values: ArrayLike, name: str) -> F64:
 def _as_frames(chroma: ArrayLike) -> F64:
     array = _as_numbers(chroma, "chroma")
     check_shape(array.shape)
-    frames = np.require(array if array.shape[1] == PITCHES else array.T, requirements="CW")
+    frames = np.require(array if array.shape[1] == PITCHES else array.T, requirements=["C", "W"])
     lowest, highest = frames.min(), frames.max()
     if not (math.isfinite(lowest) and math.isfinite(highest)):
         frame = np.flatnonzero(~np.isfinite(frames).all(axis=1))[0]

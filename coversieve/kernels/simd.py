@@ -137,7 +137,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_operation
-def view(_: Any, vector: Any, dtype: Any) -> Any:
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as lanes of another type, as NumPy's `view` gives."""
     new = dtype.instance_type
     result = _VectorType(new, vector.lanes * vector.dtype.bitwidth // new.bitwidth)

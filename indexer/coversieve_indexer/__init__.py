@@ -1,0 +1,1 @@
+"""Offline work on a catalog: walking sources, extracting in parallel, writing and training."""

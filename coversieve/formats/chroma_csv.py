@@ -7,9 +7,9 @@ import numpy as np
 
 from coversieve.arrays import F64
 from coversieve.errors import InputError, NoChromaError
+from coversieve.formats import table
+from coversieve.formats.bare import bare_track
 from coversieve.options import ReadOptions
-from coversieve.read import table
-from coversieve.read.bare import bare_track
 from coversieve.track import PITCHES, Track, pitch_class
 
 _TIME_HEADINGS = {"time", "times", "timestamp", "t", "start", "seconds", "sec", "timesec"}

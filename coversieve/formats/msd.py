@@ -9,7 +9,7 @@ from h5py import h5t
 
 from coversieve.errors import InputError
 from coversieve.features.frames import check_shape, from_chroma
-from coversieve.read import hdf5_access as access
+from coversieve.formats import hdf5_access as access
 from coversieve.track import ChromaKind, Track
 
 # HDF5 matches a table's fields by name, so only these are converted.

@@ -1,12 +1,14 @@
 """Files to tracks. A format is a module with `read(path, options) -> Sequence[Track]`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from coversieve.errors import CoversieveError, InputError, NoChromaError
-from coversieve.options import ReadOptions
+from coversieve.options import ReadOptions, checked
 from coversieve.track import Track
 
 # By name, so that reading one format does not import the libraries of the others.
@@ -22,6 +24,11 @@ _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suf
 def may_hold_music(suffix: str) -> bool:
     """Whether a file in a folder is worth opening."""
     return suffix.lower() in _FORMAT_OF_SUFFIX
+
+
+def keeps_suffix(suffix: str) -> bool:
+    """Whether an ID made from a file's path ends in its suffix. Those of chroma files do not."""
+    return suffix.lower() not in _FORMAT_OF_SUFFIX
 
 
 def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
@@ -66,3 +73,12 @@ def read_track(path: Path, options: ReadOptions) -> Track:
             return tracks[0]
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error.__cause__
+
+
+def read(path: str | os.PathLike[str], **options: Any) -> Track:
+    """The track in a file of any supported format.
+
+    A bare chroma array needs `frame_rate` or `duration`, and may take `first_pitch` and `kind`.
+    `key` picks one of several arrays in a .npz or .h5 file.
+    """
+    return read_track(Path(path), checked(ReadOptions, options))

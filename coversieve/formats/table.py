@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from coversieve.errors import InputError
-from coversieve.read.bare import check_text_size
+from coversieve.formats.bare import check_text_size
 
 DELIMITERS = ("\t", ";", ",", "|")
 ID_HEADINGS = ("track_id", "id", "track", "perf_id", "file", "filename", "path")

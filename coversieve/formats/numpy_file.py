@@ -10,8 +10,8 @@ from numpy.lib.npyio import NpzFile
 
 from coversieve.errors import InputError
 from coversieve.features.frames import check_shape
+from coversieve.formats.bare import bare_track, pick_array
 from coversieve.options import ReadOptions
-from coversieve.read.bare import bare_track, pick_array
 from coversieve.track import Track
 
 
@@ -36,6 +36,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool]:
 
 
 def _from_archive(archive: NpzFile, options: ReadOptions) -> Track:
+    assert archive.zip is not None
     shapes = {}
     for member in archive.zip.namelist():
         if member.endswith(".npy"):

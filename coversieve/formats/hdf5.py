@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 
 from coversieve.features.frames import MAX_SOURCE_FRAMES, from_chroma
+from coversieve.formats import hdf5_access as access
+from coversieve.formats.bare import bare_track, pick_array
+from coversieve.formats.msd import Songs
 from coversieve.options import ReadOptions
-from coversieve.read import hdf5_access as access
-from coversieve.read.bare import bare_track, pick_array
-from coversieve.read.msd import Songs
 from coversieve.track import ChromaKind, Track
 
 _ACOSS_FRAME_RATE = 44100 / 512

@@ -7,8 +7,8 @@ from typing import Any
 
 from coversieve.errors import InputError, NoChromaError
 from coversieve.features.frames import from_chroma
+from coversieve.formats.bare import check_text_size
 from coversieve.options import ReadOptions
-from coversieve.read.bare import check_text_size
 from coversieve.track import ChromaKind, Track
 
 

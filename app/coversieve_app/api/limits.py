@@ -1,0 +1,8 @@
+"""The most that one request may ask for."""
+
+BODY_BYTES = 32 << 20
+ID_LENGTH = 4096
+BATCH_QUERIES = 256
+REPLY_IDS = 5_000_000
+CHROMA_IDS = 100_000
+CHROMA_BYTES = 512 << 20

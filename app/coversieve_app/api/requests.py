@@ -1,0 +1,90 @@
+"""The bodies that the service takes and the batch reply, with the examples that OpenAPI shows."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, SkipValidation, model_validator
+
+from coversieve import PruneResult, Track, from_chroma
+from coversieve.options import ArrayOptions, Options, PruneOptions
+from coversieve_app.api import limits
+from coversieve_app.api.problems import Problem
+
+TrackId = Annotated[str, Field(max_length=limits.ID_LENGTH)]
+Numbers = Annotated[list[Annotated[float, Field(strict=True)]], Field(fail_fast=True)]
+
+
+class Features(ArrayOptions):
+    chroma: Annotated[list[Numbers], Field(fail_fast=True)]
+    """Frames × 12, or 12 × frames, on any scale."""
+    frame_times: Numbers | None = None
+    """The second at which each frame starts, in place of `frame_rate`."""
+    tempo: Annotated[float, Field(ge=0, strict=True)] | None = None
+    """Beats a minute. Left out or 0: unknown."""
+
+    def track(self) -> Track:
+        return from_chroma(**dict(self))
+
+
+class QueryFields(Options):
+    track_id: TrackId | None = None
+    """A track of the catalog, which is itself never returned."""
+    features: Features | None = None
+    """A recording's chroma, in place of `track_id`."""
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if (self.track_id is None) == (self.features is None):
+            raise ValueError("give either track_id or features")
+        return self
+
+    def query(self) -> str | Track:
+        return self.features.track() if self.features else self.track_id or ""
+
+
+class PruneRequest(PruneOptions, QueryFields):
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in PruneOptions.model_fields}
+
+
+class BatchRequest(Options):
+    # Each is validated as its turn comes, so that a faulty one fails alone.
+    queries: Annotated[list[SkipValidation[PruneRequest]], Field(max_length=limits.BATCH_QUERIES)]
+
+
+class Failure(BaseModel):
+    error: Problem
+
+
+class BatchReply(BaseModel):
+    results: list[PruneResult | Failure]
+
+
+class ChromaRequest(Options):
+    ids: Annotated[list[TrackId], Field(max_length=limits.CHROMA_IDS, fail_fast=True)]
+
+
+_ID = "amber-avenue/original"
+_CHORDS = [[1, 0, 0, 0, 0.8, 0, 0, 0.9, 0, 0, 0, 0], [0, 0, 0.9, 0, 0, 0, 0, 1, 0, 0, 0, 0.8]]
+_PRUNE_BODIES = {
+    "By track ID, with the default rejector": {"track_id": _ID, "limit": 10},
+    "The paper's rejectors by majority": {
+        "track_id": _ID,
+        "rejectors": {
+            "duration": {"tolerance_percent": 20},
+            "tempo": {"tolerance_bpm": 10},
+            "chroma": {"keep_fraction": 0.01},
+        },
+        "rule": "majority",
+        "limit": 500,
+    },
+    "By features": {"features": {"chroma": _CHORDS * 2, "frame_rate": 0.5}, "limit": 10},
+}
+
+
+def examples(bodies: dict[str, Any]) -> dict[str, Any]:
+    return {summary: {"summary": summary, "value": body} for summary, body in bodies.items()}
+
+
+PRUNE_EXAMPLES = examples(_PRUNE_BODIES)
+BATCH_EXAMPLES = examples({"Three queries": {"queries": list(_PRUNE_BODIES.values())}})
+CHROMA_EXAMPLES = examples({"Two tracks": {"ids": [_ID, "amber-avenue/cover-1"]}})

@@ -1,0 +1,132 @@
+"""The routes: thin skins over `Catalog`. Those that compute run on threads."""
+
+import io
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Body, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from coversieve import Catalog, CatalogInfo, PruneResult, TrackInfo, TrackPage
+from coversieve.errors import CoversieveError, InputError
+from coversieve.options import PageOptions, checked
+from coversieve_app.api import limits, requests
+from coversieve_app.api.bodies import BoundedRoute
+from coversieve_app.api.live_catalog import LiveCatalog
+from coversieve_app.api.problems import documented, problem_of
+from coversieve_app.api.requests import (
+    BatchReply,
+    BatchRequest,
+    ChromaRequest,
+    Failure,
+    PruneRequest,
+)
+from coversieve_app.metrics import Metrics
+
+_NPZ = "application/octet-stream"
+
+
+def _json(reply: BaseModel) -> Response:
+    """Skips FastAPI's second validation, which would cost more than the search."""
+    return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
+
+
+def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
+    router = APIRouter(prefix="/v1", route_class=BoundedRoute, responses=documented(422, 503))
+
+    def answer(catalog: Catalog, request: PruneRequest, room: int) -> PruneResult:
+        options = request.options()
+        options["limit"] = room + 1 if request.limit is None else min(request.limit, room + 1)
+        result = catalog.prune(request.query(), **options)
+        if len(result.ids) > room:
+            raise InputError(
+                f"The reply would hold over {limits.REPLY_IDS:,} IDs. Set a limit, or keep less."
+            )
+        metrics.count_prune(result)
+        return result
+
+    @router.post("/prune", response_model=PruneResult, responses=documented(404, 413))
+    def prune(
+        request: Annotated[PruneRequest, Body(openapi_examples=requests.PRUNE_EXAMPLES)],
+    ) -> Response:
+        """The tracks that may be versions of the query, best first."""
+        return _json(answer(live.current(), request, limits.REPLY_IDS))
+
+    @router.post("/prune/batch", response_model=BatchReply, responses=documented(413))
+    def prune_batch(
+        batch: Annotated[BatchRequest, Body(openapi_examples=requests.BATCH_EXAMPLES)],
+    ) -> Response:
+        """Many queries against one version of the catalog, with a result or an error for each."""
+        catalog, room = live.current(), limits.REPLY_IDS
+        results: list[PruneResult | Failure] = []
+        for query in batch.queries:
+            try:
+                results.append(result := answer(catalog, checked(PruneRequest, query), room))
+                room -= len(result.ids)
+            except CoversieveError as error:
+                results.append(Failure(error=problem_of(error)))
+        return _json(BatchReply.model_construct(results=results))
+
+    @router.post(
+        "/chroma",
+        response_class=Response,
+        responses={200: {"content": {_NPZ: {}}, "description": "A .npz file"}} | documented(413),
+    )
+    def chroma(
+        request: Annotated[ChromaRequest, Body(openapi_examples=requests.CHROMA_EXAMPLES)],
+    ) -> Response:
+        """Stored chroma for a matcher of your own, as one .npz file.
+
+        It holds `ids`, `offsets`, `chroma`, `frame_rate`, `missing` and `catalog_version`. Track
+        i is `chroma[offsets[i]:offsets[i + 1]]`.
+        """
+        # NumPy pads every ID to the longest, at four bytes a letter.
+        room = limits.CHROMA_BYTES - 4 * len(request.ids) * max(map(len, request.ids), default=0)
+        batch = live.current().chroma(request.ids, max_bytes=room)
+        texts: dict[str, Any] = {
+            name: np.array(getattr(batch, name), np.str_) for name in ("ids", "missing")
+        }
+        archive = io.BytesIO()
+        np.savez(archive, **vars(batch) | texts)
+        return Response(archive.getbuffer(), media_type=_NPZ)
+
+    @router.get("/tracks")
+    def tracks(page: Annotated[PageOptions, Query()]) -> TrackPage:
+        """Search by words of an ID, title or artist."""
+        return live.current().tracks(**dict(page))
+
+    @router.get("/track", responses=documented(404))
+    def track(track_id: Annotated[requests.TrackId, Query(alias="id")]) -> TrackInfo:
+        """One track's facts."""
+        return TrackInfo.of(live.current().track(track_id))
+
+    @router.get("/catalog")
+    def catalog() -> CatalogInfo:
+        """The facts of the version being served."""
+        return live.current().info()
+
+    return router
+
+
+def operator_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/livez")
+    async def livez() -> dict[str, Any]:
+        """Answers whenever the process does."""
+        return {"status": "live"}
+
+    @router.get("/readyz", responses=documented(503))
+    async def readyz() -> dict[str, Any]:
+        """Answers 200 once the catalog is open and the kernels are warm."""
+        return {"status": "ready", "catalog_version": live.current().snapshot.manifest.version}
+
+    @router.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
+    def prometheus() -> Response:
+        """Metrics in Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router

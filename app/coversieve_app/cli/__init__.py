@@ -1,0 +1,41 @@
+"""The `coversieve` command. Each command imports the engine only when it runs."""
+
+import os
+import sys
+
+import typer
+
+from coversieve.errors import CoversieveError
+from coversieve_app.cli import demo, index, maintain, prune, serve
+from coversieve_app.cli.output import FAILED, complain
+
+app = typer.Typer(
+    help="Find other versions of a song in a catalog of millions.",
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with files left out.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    demo.demo,
+    index.index,
+    prune.prune,
+    serve.serve,
+    maintain.tracks,
+    maintain.info,
+    maintain.remove,
+    maintain.verify,
+    maintain.compact,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # The engine has its own threads. BLAS's would only spin beside them, and slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="coversieve")
+    except (CoversieveError, OSError) as error:
+        complain(f"Error: {error}")
+        sys.exit(FAILED)

@@ -1,0 +1,104 @@
+"""The commands that look at a catalog or look after it."""
+
+import json as json_text
+from typing import Annotated
+
+from typer import Argument, Option
+
+from coversieve_app.cli import flags
+from coversieve_app.cli.output import clock, complain, inert, print_table
+
+
+def tracks(
+    catalog: flags.CatalogFolder,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[WORDS]...", help="Of an ID, title or artist.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Tracks on a page.")] = None,
+    offset: Annotated[int | None, Option(metavar="N", help="Tracks to pass over.")] = None,
+    json: flags.Json = False,
+) -> None:
+    """List or search a catalog's tracks."""
+    from coversieve import Catalog
+
+    opened = Catalog.open(catalog)
+    with flags.as_usage():
+        page = opened.tracks(" ".join(words or ()), **flags.given(limit=limit, offset=offset))
+    if json:
+        print(page.model_dump_json())
+        return
+    print_table(
+        ("id", "title", "artist", "length", "bpm", "file"),
+        (
+            (
+                t.id,
+                t.title,
+                t.artist,
+                clock(t.duration),
+                f"{t.tempo:.0f}" if t.tempo else "",
+                opened.path(t.id),
+            )
+            for t in page.tracks
+        ),
+    )
+    complain(f"{len(page.tracks):,} of {page.total:,} tracks.")
+
+
+def info(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
+    """Show a catalog's size, version and sources."""
+    from coversieve import Catalog
+
+    opened = Catalog.open(catalog)
+    facts = opened.info().model_dump(mode="json")
+    facts["sources"] = [
+        f"{source.name}={source.root}" if source.name else source.root
+        for source in opened.snapshot.manifest.sources
+    ]
+    if json:
+        print(json_text.dumps(facts))
+        return
+    for name, fact in facts.items():
+        if isinstance(fact, dict):
+            fact = [f"{key} {value}" for key, value in fact.items()]
+        text = ", ".join(fact) if isinstance(fact, list) else fact
+        print(inert(f"{name.replace('_', ' '):18} {'none' if text is None else text}"))
+
+
+def remove(
+    ids: Annotated[list[str], Argument(metavar="ID...")],
+    catalog: flags.CatalogFolder,
+    json: flags.Json = False,
+) -> None:
+    """Remove tracks. Indexing their files again brings them back."""
+    from coversieve_indexer import maintain
+
+    removed = maintain.remove(catalog, ids)
+    print(json_text.dumps({"removed": removed}) if json else f"{removed:,} removed.")
+
+
+def verify(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
+    """Check every byte of a catalog against its checksums."""
+    from coversieve_app.cli.progress import ProgressBar
+    from coversieve_indexer import maintain
+
+    with ProgressBar() as progress:
+        files = maintain.verify(catalog, progress)
+    size = sum(file.size for file in files)
+    worded = f"All {len(files):,} files ({size:,} bytes) are intact."
+    print(json_text.dumps({"files": len(files), "bytes": size}) if json else worded)
+
+
+def compact(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
+    """Merge small segments and free the space of removed tracks."""
+    from coversieve import Catalog
+    from coversieve_app.cli.progress import ProgressBar
+    from coversieve_indexer import maintain
+
+    with ProgressBar() as progress:
+        progress.stage("Compacting")
+        maintain.compact(catalog)
+    facts = Catalog.open(catalog).info()
+    worded = (
+        f"{facts.catalog_size:,} tracks in {facts.segments:,} segments, {facts.disk_bytes:,} bytes."
+    )
+    print(facts.model_dump_json() if json else worded)

@@ -1,0 +1,149 @@
+"""`coversieve prune`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from coversieve_app.cli import flags
+from coversieve_app.cli.flags import given
+from coversieve_app.cli.output import clock, complain, print_table
+
+if TYPE_CHECKING:
+    from coversieve import Catalog, PruneResult, Track
+    from coversieve.options import ReadOptions
+
+QueryArgument = Annotated[
+    str, Argument(metavar="QUERY", help="A track ID, or else a file. ./NAME always means a file.")
+]
+
+
+def prune(
+    query: QueryArgument,
+    catalog: flags.CatalogFolder,
+    duration: Annotated[
+        float | None, Option(metavar="PCT", help="Keep durations within this percentage.")
+    ] = None,
+    tempo: Annotated[float | None, Option(metavar="BPM", help="Keep tempos this near.")] = None,
+    octaves: Annotated[
+        bool, Option("--octaves", help="Also keep half and double the tempo.")
+    ] = False,
+    chroma: Annotated[
+        float | None, Option(metavar="FRACTION", help="Keep this share, by bag of words.")
+    ] = None,
+    chroma_keep: Annotated[
+        int | None, Option(metavar="N", help="Keep this many, by bag of words.")
+    ] = None,
+    distance: Annotated[
+        str | None, Option(metavar="NAME", help="For chroma: euclidean or bhattacharyya.")
+    ] = None,
+    transpose: Annotated[
+        str | None, Option(metavar="NAME", help="For chroma: oti or nearest.")
+    ] = None,
+    rule: Annotated[
+        str | None,
+        Option(
+            "--rule", metavar="RULE", help="union, majority, intersection, or k for at least k."
+        ),
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Give only the best N.")] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add scores, and each rejector's count and time.")
+    ] = False,
+    query_duration: Annotated[
+        float | None, Option(metavar="SECONDS", help="The duration of a query file.")
+    ] = None,
+    query_tempo: Annotated[
+        float | None, Option(metavar="BPM", help="The tempo of a query file.")
+    ] = None,
+    frame_rate: flags.FrameRate = None,
+    first_pitch: flags.FirstPitch = None,
+    kind: flags.Kind = None,
+    key: flags.Key = None,
+    json: flags.Json = False,
+) -> None:
+    """List the tracks that may be versions of a query, best first.
+
+    \b
+    coversieve prune TRAAAAW128F429D538 --catalog msd --limit 20
+    coversieve prune song.h5 --catalog msd --duration 20 --tempo 10 --chroma 0.01 --rule majority
+    """
+    from coversieve import Catalog
+    from coversieve.options import PruneOptions, checked
+
+    rejectors = {
+        "duration": given(tolerance_percent=duration),
+        "tempo": given(tolerance_bpm=tempo, octaves=octaves or None),
+        "chroma": given(
+            keep_fraction=chroma, keep=chroma_keep, distance=distance, transpose=transpose
+        ),
+    }
+    options: dict[str, Any] = given(
+        rejectors={name: fields for name, fields in rejectors.items() if fields} or None,
+        rule=int(rule) if rule and rule.isdecimal() else rule,
+        limit=limit,
+        explain=explain,
+    )
+    with flags.as_usage():
+        checked(PruneOptions, options)
+    read = flags.read_options(frame_rate, first_pitch, kind, key)
+    opened = Catalog.open(catalog)
+    stated = given(duration=query_duration, tempo=query_tempo)
+    result = opened.prune(resolve_query(query, opened, read, stated), **options)
+    if json:
+        print(result.model_dump_json(exclude_none=True))
+    else:
+        show_candidates(result, opened)
+
+
+def resolve_query(
+    query: str, catalog: "Catalog", options: "ReadOptions", stated: dict[str, float]
+) -> "str | Track":
+    """A known ID as it is; anything else that names a file, as that file's track."""
+    from dataclasses import replace
+
+    from coversieve.errors import InputError, UnknownTrackError
+    from coversieve.formats import read_track
+
+    if query in catalog:
+        if stated:
+            raise InputError("A track ID has its stored duration and tempo; give these for a file.")
+        return query
+    if not Path(query).exists():
+        raise UnknownTrackError(
+            f"{query!r} is neither a track ID in the catalog nor a file. "
+            "`coversieve tracks WORDS` searches the catalog."
+        )
+    timed = options.model_copy(update=given(duration=stated.get("duration")))
+    return replace(read_track(Path(query), timed), **stated)  # type: ignore[arg-type]
+
+
+def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:
+    tracks = map(catalog.snapshot.track, catalog.snapshot.rows_of(result.ids).tolist())
+    scores = result.scores or [None] * len(result.ids)
+    print_table(
+        ("#", "id", "shift", "score", "length", "title", "artist"),
+        (
+            (
+                rank,
+                t.id,
+                shift,
+                "" if score is None else f"{score:.4g}",
+                clock(t.duration),
+                t.title,
+                t.artist,
+            )
+            for rank, (t, shift, score) in enumerate(
+                zip(tracks, result.transpositions, scores, strict=True), 1
+            )
+        ),
+    )
+    for name, report in (result.explanation or {}).items():
+        complain(f"{name} kept {report.count:,} in {report.milliseconds:.1f} ms.")
+    names = list(result.rejectors.chosen())
+    setting = names[0] if len(names) == 1 else f"rule {result.rule} over {', '.join(names)}"
+    complain(
+        f"Kept {result.count:,} of {result.catalog_size:,} tracks ({result.pruning:.2%} pruned) "
+        f"by {setting}"
+        + (f"; the best {len(result.ids):,} are shown." if result.truncated else ".")
+    )

@@ -1,0 +1,37 @@
+"""Rejectors, each with its stored arrays and its scan, and the rules that combine them."""
+
+from typing import Any
+
+from coversieve.arrays import I64, Array
+from coversieve.model.model import Model
+from coversieve.reject.chroma import Chroma
+from coversieve.reject.duration import Duration
+from coversieve.reject.rejector import Rejector
+from coversieve.reject.tempo import Tempo
+from coversieve.store.segment import ColumnReader, Segment
+from coversieve.track import Track
+
+REJECTORS: dict[str, type[Rejector[Any]]] = {
+    "tempo": Tempo,
+    "duration": Duration,
+    "chroma": Chroma,
+}
+
+
+def describe(track: Track, model: Model) -> dict[str, Array]:
+    """What all rejectors store of a track."""
+    return _merged([each.describe(track, model) for each in REJECTORS.values()])
+
+
+def stored_descriptors(segment: Segment, rows: I64 | slice) -> dict[str, Array]:
+    """What `describe` gave for some rows of a segment."""
+    return _merged([each.stored_descriptors(segment, rows) for each in REJECTORS.values()])
+
+
+def scan_arrays(column: ColumnReader) -> dict[str, Array]:
+    """What all rejectors derive from the columns of a new segment."""
+    return _merged([each.scan_arrays(column) for each in REJECTORS.values()])
+
+
+def _merged(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: array for part in parts for name, array in part.items()}

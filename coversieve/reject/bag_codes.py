@@ -1,0 +1,142 @@
+"""Byte codes of bags, and the scan that turns them into lower bounds on distances.
+
+A code holds 255·√share for each word. Squared it stands for the bag, and as it is for the bag's
+root, whose Euclidean distances rank as Bhattacharyya's do. For each of the two, a byte bounds how
+far the code lies from the truth. By the triangle inequality, the true distance is at least that
+between the codes, less the track's error and the query's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve.arrays import F32, I16, I32, U8
+from coversieve.kernels import simd
+from coversieve.kernels.jit import inlined, kernel
+from coversieve.model.codebook import WORDS
+from coversieve.reject import oti
+from coversieve.store.segment import BLOCK, padded
+from coversieve.track import PITCHES
+
+# What a share of 1 becomes in the scan's 16-bit lanes.
+_PLAIN_SCALE = 255**2 / 2
+_ROOT_SCALE = 255 * 64
+# An error is at most √50 / 510, which this unit keeps within a byte.
+_ERROR_UNIT = 1 / 16_384
+# More than float32 rounding can take from a cost.
+_ROUNDING = np.float32(4e-6)
+
+# 50 words are read as two overlapping vectors of 32; the overlap counts once.
+_HALF = 32
+_SECOND = WORDS - _HALF
+_NOT_OVERLAPPING = np.where(np.arange(_HALF) < _HALF - _SECOND, 0, -1).astype(np.int16)
+_PREFETCH_BYTES = 4096
+
+
+class ScanQuery(NamedTuple):
+    bags: I16
+    """(12, 50) in the scan's scale."""
+    error: np.float32
+    rooted: bool
+    not_overlapping: I16
+    profile_codes: I32
+
+
+def scan_query(bags: F32, profile: I32, rooted: bool) -> ScanQuery:
+    scale = _ROOT_SCALE if rooted else _PLAIN_SCALE
+    exact = (np.sqrt(bags, dtype=np.float64) if rooted else bags.astype(np.float64)) * scale
+    rounded = np.rint(exact)
+    error = np.float32(np.sqrt(((exact - rounded) ** 2).sum(axis=1).max()) / scale)
+    codes = oti.rolled_codes(profile)
+    return ScanQuery(rounded.astype(np.int16), error, rooted, _NOT_OVERLAPPING, codes)
+
+
+def encode(bags: F32) -> tuple[U8, U8]:
+    """(tracks, 12, 50) bags as codes (12, rows, 50) and errors (plain or rooted, 12, rows)."""
+    codes = np.zeros((PITCHES, padded(len(bags)), WORDS), np.uint8)
+    errors = np.zeros((2, PITCHES, padded(len(bags))), np.uint8)
+    _encode(bags, codes, errors)
+    return codes, errors
+
+
+@kernel
+def _encode(bags: F32, codes: U8, errors: U8) -> None:
+    for row in range(len(bags)):
+        for shift in range(PITCHES):
+            plain = rooted = 0.0
+            for word in range(WORDS):
+                share = np.float64(bags[row, shift, word])
+                code = int(255 * np.sqrt(share) + 0.5)
+                codes[shift, row, word] = code
+                plain += (share - (code * code >> 1) * (1 / _PLAIN_SCALE)) ** 2
+                rooted += (np.sqrt(share) - code * (1 / 255)) ** 2
+            errors[0, shift, row] = np.ceil(np.sqrt(plain) / _ERROR_UNIT)
+            errors[1, shift, row] = np.ceil(np.sqrt(rooted) / _ERROR_UNIT)
+
+
+@inlined
+def _differences(codes: U8, place: int, query: ScanQuery, query_place: int) -> simd.Vector:
+    code = simd.convert(simd.load(codes, place, np.uint8, _HALF), np.uint16)
+    factor = code & (0 if query.rooted else 255) | (128 if query.rooted else 0)
+    decoded = simd.reinterpret(code * factor >> 1, np.int16)
+    return decoded - simd.load(query.bags, query_place, np.int16, _HALF)
+
+
+@inlined
+def _one(codes: U8, bag: int, query: ScanQuery, rolls: I32, lane: int) -> simd.Vector:
+    place, query_place = (bag + lane) * WORDS, rolls[lane] * WORDS
+    simd.prefetch(codes, place + _PREFETCH_BYTES)
+    first = _differences(codes, place, query, query_place)
+    second = _differences(codes, place + _SECOND, query, query_place + _SECOND)
+    second = second & simd.load(query.not_overlapping, 0, np.int16, _HALF)
+    return simd.pair_products(first, first) + simd.pair_products(second, second)
+
+
+@inlined
+def _four(codes: U8, bag: int, query: ScanQuery, rolls: I32, lane: int) -> simd.Vector:
+    return simd.fold(
+        simd.fold(_one(codes, bag, query, rolls, lane), _one(codes, bag, query, rolls, lane + 1)),
+        simd.fold(
+            _one(codes, bag, query, rolls, lane + 2), _one(codes, bag, query, rolls, lane + 3)
+        ),
+    )
+
+
+@inlined
+def _bounds(codes: U8, errors: U8, bag: int, query: ScanQuery, rolls: I32) -> simd.Vector:
+    """Lower bounds on the costs of 16 stored bags, each against the query's bag of its roll."""
+    squares = simd.fold(
+        simd.fold(_four(codes, bag, query, rolls, 0), _four(codes, bag, query, rolls, 4)),
+        simd.fold(_four(codes, bag, query, rolls, 8), _four(codes, bag, query, rolls, 12)),
+    )
+    distance = simd.sqrt(simd.convert(squares, np.float32))
+    distance *= 1 / _ROOT_SCALE if query.rooted else 1 / _PLAIN_SCALE
+    error = simd.convert(simd.load(errors, bag, np.uint8, BLOCK), np.float32) * _ERROR_UNIT
+    least = simd.maximum(distance - error - query.error, 0)
+    return least * least * (0.5 if query.rooted else 1.0) - _ROUNDING
+
+
+@kernel
+def scan(
+    codes: U8,
+    errors: U8,
+    profile_codes: I32,
+    start: int,
+    stop: int,
+    query: ScanQuery,
+    by_oti: bool,
+    costs: F32,
+) -> None:
+    """Bound the costs of a segment's rows from `start` to `stop`, both at block edges."""
+    rolls = np.zeros(BLOCK, np.int32)
+    for shift in range(1 if by_oti else PITCHES):
+        for row in range(start, stop, BLOCK):
+            certain = simd.splat(1, np.int32, BLOCK)
+            if by_oti:
+                certain = oti.likely_rolls(profile_codes, row, query.profile_codes, rolls)
+            bounds = _bounds(codes, errors, shift * codes.shape[1] + row, query, rolls)
+            if shift:
+                bounds = simd.minimum(bounds, simd.load(costs, row, np.float32, BLOCK))
+            # With its roll in doubt a track could be anywhere, so it is always rechecked.
+            doubtful = simd.splat(0, np.float32, BLOCK)
+            simd.store(costs, row, simd.where_greater(certain, 0, bounds, doubtful))

@@ -1,0 +1,137 @@
+"""Keeps the tracks nearest by bag of chroma words (Osmalskyj et al., 2013).
+
+The cost is the squared Euclidean distance, or 1 − Σ√(p·q) for Bhattacharyya's.
+"""
+
+import numpy as np
+
+from coversieve.arrays import F32, F64, I32, I64, U8, Array
+from coversieve.errors import MissingDataError
+from coversieve.kernels import simd
+from coversieve.kernels.jit import inlined, kernel
+from coversieve.model.codebook import WORDS
+from coversieve.model.model import Model
+from coversieve.options import ChromaOptions
+from coversieve.reject import bag_codes, oti
+from coversieve.reject.query import Query
+from coversieve.reject.ranking import UNSETTLED, Ranking
+from coversieve.reject.rejector import Nearest
+from coversieve.store.segment import ColumnReader, Segment, interleave
+from coversieve.track import PITCHES, ChromaKind, Track
+
+_LANES = 16
+_LAST_WORDS = WORDS % _LANES
+_ROWS_AHEAD = 6
+
+
+class Chroma(Nearest[ChromaOptions]):
+    def __init__(self, query: Query, options: ChromaOptions) -> None:
+        super().__init__(query, options)
+        kind = query.track.kind
+        stored = query.snapshot.kinds.keys() - {ChromaKind.UNSPECIFIED}
+        if stored and kind not in {*stored, ChromaKind.UNSPECIFIED}:
+            raise MissingDataError(
+                f"The query has {kind} chroma and the catalog {' and '.join(sorted(stored))}. "
+                "Bags of different kinds cannot be compared; use the progression rejector."
+            )
+        self._rooted = options.distance == "bhattacharyya"
+
+    @classmethod
+    def describe(cls, track: Track, model: Model) -> dict[str, Array]:
+        return {"bags": model.codebook.bags(track.chroma), "profile": oti.profile_of(track.chroma)}
+
+    @classmethod
+    def stored_descriptors(cls, segment: Segment, rows: I64 | slice) -> dict[str, Array]:
+        return {name: segment.arrays[name][rows] for name in ("bags", "profile")}
+
+    @classmethod
+    def scan_arrays(cls, column: ColumnReader) -> dict[str, Array]:
+        codes, errors = bag_codes.encode(column("bags"))
+        profile_codes = interleave(oti.profile_codes(column("profile")))
+        return {"bags.codes": codes, "bags.errors": errors, "profile.codes": profile_codes}
+
+    def rank(self) -> Ranking:
+        snapshot, rooted, by_oti = (
+            self.query.snapshot,
+            self._rooted,
+            self.options.transpose == "oti",
+        )
+        own = self.query_descriptors()
+        coded = bag_codes.scan_query(own["bags"], own["profile"], rooted)
+        profile = oti.rolled_profile(own["profile"])
+        costs = np.empty(snapshot.rows, np.float32)
+        rolls = np.full(snapshot.rows, UNSETTLED, np.uint8)
+
+        def bound(segment: Segment, first: int, start: int, stop: int) -> None:
+            arrays = segment.arrays
+            codes = (
+                arrays["bags.codes"],
+                arrays["bags.errors"][int(rooted)],
+                arrays["profile.codes"],
+            )
+            bag_codes.scan(*codes, start, stop, coded, by_oti, costs[first:])
+
+        def settle(segment: Segment, first: int, rows: I64) -> None:
+            stored = segment.arrays["bags"], segment.arrays["profile"]
+            _settle(*stored, first, rows, own["bags"], profile, rooted, by_oti, costs, rolls)
+
+        snapshot.scan(bound)
+        return Ranking(self.query, costs, rolls, lambda rows: snapshot.visit(settle, rows))
+
+    def scores(self, costs: F32) -> F64:
+        wide = costs.astype(np.float64)
+        return -np.log(np.maximum(1 - wide, 1e-12)) + 0.0 if self._rooted else np.sqrt(wide)
+
+
+@inlined
+def _terms(stored: simd.Vector, query: simd.Vector, rooted: bool) -> simd.Vector:
+    return simd.sqrt(stored * query) if rooted else (stored - query) * (stored - query)
+
+
+@inlined
+def _cost(bags: F32, bag: int, query_bags: F32, roll: int, rooted: bool) -> np.float32:
+    place, query_place = bag * WORDS, roll * WORDS
+    sums = simd.splat(0, np.float32, _LANES)
+    for word in range(0, WORDS - _LAST_WORDS, _LANES):
+        stored = simd.load(bags, place + word, np.float32, _LANES)
+        sums += _terms(
+            stored, simd.load(query_bags, query_place + word, np.float32, _LANES), rooted
+        )
+    stored_end = simd.load(bags, place + WORDS - _LAST_WORDS, np.float32, _LAST_WORDS)
+    query_end = simd.load(query_bags, query_place + WORDS - _LAST_WORDS, np.float32, _LAST_WORDS)
+    total: np.float32 = simd.total(sums) + simd.total(_terms(stored_end, query_end, rooted))
+    return max(np.float32(1) - total, np.float32(0)) if rooted else total
+
+
+@kernel
+def _settle(
+    bags: F32,
+    profiles: I32,
+    first: int,
+    rows: I64,
+    query_bags: F32,
+    query_profile: I32,
+    rooted: bool,
+    by_oti: bool,
+    costs: F32,
+    rolls: U8,
+) -> None:
+    """Replace bounds by the costs that the FAISS vectors give."""
+    rows = rows[rolls[rows] == UNSETTLED]
+    for place, row in enumerate(rows):
+        ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)] - first
+        simd.prefetch(profiles, ahead * PITCHES)
+        simd.prefetch(profiles, ahead * PITCHES + PITCHES - 1)
+        for word in range(0, (1 if by_oti else PITCHES) * WORDS + _LANES, _LANES):
+            simd.prefetch(bags, ahead * PITCHES * WORDS + word)
+        bag = (row - first) * PITCHES
+        if by_oti:
+            rolls[row] = oti.exact_roll(profiles, row - first, query_profile)
+            costs[row] = _cost(bags, bag, query_bags, rolls[row], rooted)
+            continue
+        costs[row] = np.inf
+        for roll in range(PITCHES):
+            # Rolling the query up is rolling the track down.
+            cost = _cost(bags, bag + -roll % PITCHES, query_bags, 0, rooted)
+            if cost < costs[row]:
+                costs[row], rolls[row] = cost, roll

@@ -1,0 +1,14 @@
+"""Keeps tracks of about the query's length."""
+
+from coversieve.options import DurationOptions
+from coversieve.reject.rejector import Within
+
+
+class Duration(Within[DurationOptions]):
+    column = "duration"
+
+    def centres(self) -> tuple[float, ...]:
+        return (self.query.track.duration,)
+
+    def radius(self) -> float:
+        return self.query.track.duration * self.options.tolerance_percent / 100

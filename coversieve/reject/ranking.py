@@ -1,0 +1,103 @@
+"""Exact nearest tracks from a scan that only bounds their distances."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from coversieve.arrays import F32, I32, I64, U8, U64, Bool
+from coversieve.kernels import simd
+from coversieve.kernels.jit import kernel
+from coversieve.reject.query import Query
+from coversieve.store.segment import BLOCK
+
+UNSETTLED = 255
+"""In place of a transposition that is not known yet."""
+
+_NO_CEILING = np.finfo(np.float32).max
+_SAMPLE = 8192
+
+
+class Ranking:
+    """Every track's cost for one query; lower is nearer.
+
+    A scan fills `costs` with values that are never above the true ones. `settle` makes those of
+    given rows exact, and `best` settles just enough rows to prove its answer.
+    """
+
+    def __init__(
+        self,
+        query: Query,
+        costs: F32,
+        transpositions: U8 | None = None,
+        settle: Callable[[I64], None] = lambda rows: None,
+    ) -> None:
+        query.rule_out(costs, np.inf)
+        self.costs = costs
+        self.transpositions = transpositions
+        self.settle = settle
+        self._snapshot = query.snapshot
+
+    def best(self, count: int, among: Bool | None = None) -> I64:
+        """The `count` rows of least cost, in order, with ties broken by ID."""
+        if count == 0:
+            return np.empty(0, np.int64)
+        among = self._snapshot.live if among is None else among
+        order = self._snapshot.id_order
+        reach = count
+        ceiling = self._likely_ceiling(reach, among)
+        while True:
+            rows = _rows_up_to(self.costs, ceiling, among, 2 * reach)
+            self.settle(rows)
+            keys = sort_keys(self.costs, order.ranks, rows)
+            if len(keys) < count and ceiling < _NO_CEILING:
+                reach *= 4
+                ceiling = self._likely_ceiling(reach, among)
+                continue
+            keys.sort()
+            best = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
+            # Every row not looked at costs more than the ceiling.
+            if len(best) == 0 or self.costs[best[-1]] <= ceiling:
+                return best
+            ceiling = self.costs[best[-1]]
+
+    def _likely_ceiling(self, count: int, among: Bool) -> np.float32:
+        """A cost that somewhat more than `count` rows stay under, judging by a sample."""
+        step = len(self.costs) // _SAMPLE | 1
+        sample = self.costs[::step][among[::step]]
+        expected = 1.1 * count / step
+        place = math.ceil(expected + 2 * math.sqrt(expected))
+        if place >= len(sample):
+            return _NO_CEILING
+        return min(np.partition(sample, place)[place], _NO_CEILING)
+
+
+@kernel
+def _rows_up_to(costs: F32, ceiling: np.float32, among: Bool, expected: int) -> I64:
+    rows = np.empty(min(expected, len(costs)) + BLOCK, np.int64)
+    first = found = 0
+    while True:
+        while first < len(costs) and found + BLOCK <= len(rows):
+            hits = simd.bits_at_most(simd.load(costs, first, np.float32, BLOCK), ceiling)
+            hits &= ~simd.bits_at_most(simd.load(among, first, np.uint8, BLOCK), 0)
+            while hits:
+                rows[found] = first + trailing_zeros(hits)
+                found += 1
+                hits &= hits - 1
+            first += BLOCK
+        if first == len(costs):
+            return rows[:found]
+        rows = np.concatenate((rows, rows))
+
+
+@kernel
+def sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
+    """Integers that sort as (cost, ID) does. The low half is the ID's rank."""
+    bits = costs.view(np.int32)
+    keys = np.empty(len(rows), np.uint64)
+    for place, row in enumerate(rows):
+        magnitude = np.int64(bits[row] & 0x7FFFFFFF)
+        rising = 2**31 + (magnitude if bits[row] >= 0 else -magnitude)
+        keys[place] = np.uint64(rising) << np.uint64(32) | np.uint64(id_ranks[row])
+    return keys

@@ -1,0 +1,145 @@
+"""What a rejector provides: arrays at indexing time, and votes and an order for one query."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from coversieve.arrays import F32, F64, I32, I64, U8, Array
+from coversieve.kernels.jit import kernel
+from coversieve.model.model import Model
+from coversieve.options import KeepOptions, Options
+from coversieve.reject.query import Query
+from coversieve.reject.ranking import Ranking
+from coversieve.store.segment import ColumnReader, Segment, sorted_index
+from coversieve.track import Track
+
+Settings = TypeVar("Settings", bound=Options)
+Keep = TypeVar("Keep", bound=KeepOptions)
+
+
+class Rejector(ABC, Generic[Settings]):
+    def __init__(self, query: Query, options: Settings) -> None:
+        """Raises `MissingDataError` if the query or the catalog lacks what is needed."""
+        self.query = query
+        self.options = options
+
+    @classmethod
+    def describe(cls, track: Track, model: Model) -> dict[str, Array]:
+        """The columns that this rejector adds to each track."""
+        return {}
+
+    @classmethod
+    def stored_descriptors(cls, segment: Segment, rows: I64 | slice) -> dict[str, Array]:
+        """Reads back what `describe` gave."""
+        return {}
+
+    @classmethod
+    @abstractmethod
+    def scan_arrays(cls, column: ColumnReader) -> dict[str, Array]:
+        """The arrays that this rejector scans, derived from a new segment's columns."""
+
+    @abstractmethod
+    def vote(self, votes: U8) -> None:
+        """Add 1 at each catalog row that is kept."""
+
+    @abstractmethod
+    def rank(self) -> Ranking:
+        """Scan the catalog."""
+
+    def scores(self, costs: F32) -> F64:
+        """Costs in the unit that users see."""
+        return costs.astype(np.float64)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return self.rank()
+
+    def query_descriptors(self) -> dict[str, Array]:
+        query = self.query
+        if query.row is None:
+            return self.describe(query.track, query.snapshot.model)
+        segment, row = query.snapshot.locate(query.row)
+        stored = self.stored_descriptors(segment, np.array([row]))
+        return {name: values[0] for name, values in stored.items()}
+
+
+class Nearest(Rejector[Keep]):
+    """Keeps a given number of the tracks that its ranking puts first."""
+
+    def __init__(self, query: Query, options: Keep) -> None:
+        super().__init__(query, options.with_amount(query.others))
+        self.count = options.count(query.others)
+
+    def vote(self, votes: U8) -> None:
+        if self.count == self.query.others:
+            votes += 1
+        elif self.count:
+            votes[self.ranking.best(self.count)] += 1
+
+
+class Within(Rejector[Settings]):
+    """Keeps the tracks whose value in a sorted column is near a centre, or unknown."""
+
+    column: ClassVar[str]
+    UNKNOWN_COST = np.float32(1e30)
+    # Keeps a value that is on an end in decimal but a hair outside it in binary.
+    _SLACK = 1e-12
+
+    @abstractmethod
+    def centres(self) -> tuple[float, ...]:
+        """In rising order."""
+
+    @abstractmethod
+    def radius(self) -> float: ...
+
+    @classmethod
+    def scan_arrays(cls, column: ColumnReader) -> dict[str, Array]:
+        return sorted_index(cls.column, column(cls.column))
+
+    def vote(self, votes: U8) -> None:
+        edges = np.array([*self._edges(), np.nan])
+        for segment, first in self.query.snapshot.placed():
+            cuts = segment.arrays[f"{self.column}.sorted"].searchsorted(edges)
+            _vote_between(segment.arrays[f"{self.column}.rows"], cuts, votes[first:])
+
+    def _edges(self) -> Iterable[float]:
+        """The start and stop of each window, without overlap."""
+        covered = -np.inf
+        for centre in self.centres():
+            reach = self.radius() + self._SLACK * (centre + self.radius())
+            yield max(centre - reach, covered)
+            yield (covered := centre + reach)
+
+    def rank(self) -> Ranking:
+        costs = np.empty(self.query.snapshot.rows, np.float32)
+        centres = np.array(self.centres())
+
+        def measure(segment: Segment, first: int, start: int, stop: int) -> None:
+            values = segment.arrays[self.column][start:stop]
+            _distances(values, centres, self.UNKNOWN_COST, costs[first + start :])
+
+        self.query.snapshot.scan(measure)
+        return Ranking(self.query, costs)
+
+    def scores(self, costs: F32) -> F64:
+        return np.where(costs == self.UNKNOWN_COST, np.nan, super().scores(costs))
+
+
+@kernel
+def _vote_between(rows: I32, cuts: I64, votes: U8) -> None:
+    """Vote for the rows between each pair of cuts, and for those after the last cut."""
+    for pair in range(0, len(cuts), 2):
+        for place in range(cuts[pair], cuts[pair + 1] if pair + 1 < len(cuts) else len(rows)):
+            votes[np.uint32(rows[place])] += 1
+
+
+@kernel
+def _distances(values: F64, centres: F64, unknown: np.float32, costs: F32) -> None:
+    costs[: len(values)] = unknown
+    for centre in centres:
+        for row in range(len(values)):
+            distance = np.float32(abs(values[row] - centre))
+            costs[row] = distance if distance < costs[row] else costs[row]

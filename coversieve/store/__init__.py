@@ -1,0 +1,1 @@
+"""A catalog on disk: immutable segments and the manifest that lists them."""

@@ -1,0 +1,145 @@
+"""Immutable, checksummed files of named arrays, read by mapping them into memory."""
+
+import math
+import mmap
+import os
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from hashlib import file_digest
+from io import BufferedReader
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+from xxhash import xxh3_128
+
+from coversieve.arrays import F32, Array
+from coversieve.errors import DamagedCatalogError
+
+FILE_NAME = re.compile(r"^(segment|model|skipped)-[0-9a-f]{16}\.(arrays|faiss)$")
+RESTORE = "Restore the catalog from a backup, or index its sources into a new folder."
+_ALIGNMENT = 64
+
+
+class Placement(BaseModel, frozen=True):
+    dtype: str
+    shape: tuple[int, ...]
+    offset: int
+
+
+class StoredFile(BaseModel, frozen=True):
+    """What the manifest records of a file."""
+
+    name: str = Field(pattern=FILE_NAME.pattern)
+    size: int
+    checksum: str
+    arrays: dict[str, Placement]
+
+
+def new_stem(role: str) -> str:
+    """Names are never used twice, so a name always means the same bytes."""
+    return f"{role}-{secrets.token_hex(8)}"
+
+
+class _Output:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._digest = xxh3_128()
+        self.size = 0
+
+    def write(self, data: Any) -> int:
+        self._digest.update(data)
+        written = self._file.write(data)
+        self.size += written
+        return written
+
+    def record(self, path: Path, arrays: dict[str, Placement]) -> StoredFile:
+        checksum = self._digest.hexdigest()
+        return StoredFile(name=path.name, size=self.size, checksum=checksum, arrays=arrays)
+
+
+@contextmanager
+def _durably(path: Path) -> Iterator[_Output]:
+    with path.open("xb") as file:
+        yield _Output(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Sequence[Array]]) -> StoredFile:
+    """Write each array from its pieces, which follow each other along the first axis."""
+    placements = {}
+    with _durably(path) as output:
+        for name, pieces in arrays.items():
+            first = pieces[0]
+            shape = (sum(map(len, pieces)), *first.shape[1:]) if first.ndim else ()
+            placements[name] = Placement(dtype=first.dtype.str, shape=shape, offset=output.size)
+            for piece in pieces:
+                output.write(np.ascontiguousarray(piece, first.dtype).reshape(-1).view(np.uint8))
+            # Aligns the next array, and lets a vector load run past the end of this one.
+            output.write(bytes(_ALIGNMENT + -output.size % _ALIGNMENT))
+    return output.record(path, placements)
+
+
+def write_flat_index(path: Path, name: str, pieces: Sequence[F32]) -> StoredFile:
+    """Write the vectors along the last axis as a FAISS `IndexFlatL2`, which ends with them."""
+    import faiss  # only writers pay for the import
+
+    vectors = np.concatenate(pieces)
+    index = faiss.IndexFlatL2(vectors.shape[-1])
+    index.add(vectors.reshape(-1, index.d))
+    failures: list[BaseException] = []
+    with _durably(path) as output:
+
+        def write(data: bytes) -> int:
+            # FAISS would turn a full disk or Ctrl-C into an error of its own, with no cause.
+            try:
+                return len(data) if failures else output.write(data)
+            except BaseException as error:
+                failures.append(error)
+                return len(data)
+
+        faiss.write_index(index, faiss.PyCallbackIOWriter(write, 1 << 23))  # type: ignore[attr-defined]
+        if failures:
+            raise failures[0]
+    offset = output.size - vectors.nbytes
+    return output.record(path, {name: Placement(dtype="<f4", shape=vectors.shape, offset=offset)})
+
+
+def map_arrays(folder: Path, stored: StoredFile) -> dict[str, Array]:
+    """Read-only views of a file's arrays. They outlive the file's deletion."""
+    with _open_whole(folder, stored) as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return {
+        name: np.frombuffer(memory, place.dtype, math.prod(place.shape), place.offset).reshape(
+            place.shape
+        )
+        for name, place in stored.arrays.items()
+    }
+
+
+def verify(folder: Path, stored: StoredFile) -> None:
+    """Read every byte of a file against its checksum."""
+    with _open_whole(folder, stored) as file:
+        found = file_digest(file, xxh3_128).hexdigest()
+    if found != stored.checksum:
+        raise DamagedCatalogError(
+            f"{folder / stored.name} does not match its checksum: it changed after it was "
+            f"committed. {RESTORE}"
+        )
+
+
+def _open_whole(folder: Path, stored: StoredFile) -> BufferedReader:
+    path = folder / stored.name
+    try:
+        size = path.stat().st_size
+        if size == stored.size:
+            return path.open("rb")
+    except FileNotFoundError:
+        raise DamagedCatalogError(f"{path} is missing. {RESTORE}") from None
+    raise DamagedCatalogError(
+        f"{path} has {size:,} bytes where the manifest records {stored.size:,}. {RESTORE}"
+    )

@@ -1,0 +1,119 @@
+"""The one file that says what a catalog holds. Renaming it into place is the commit."""
+
+import json
+import os
+import zlib
+from base64 import b64decode, b64encode
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+from xxhash import xxh3_128_hexdigest
+
+from coversieve.arrays import Bool
+from coversieve.errors import CatalogError, DamagedCatalogError
+from coversieve.store.files import RESTORE, StoredFile
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+DRAFT = "manifest.json.draft"
+LOCK = "writer.lock"
+_OPENING = b'{"coversieve_checksum":"'
+_SEAL_SIZE = len(_OPENING) + 32 + len(b'",')
+
+
+class Source(BaseModel, frozen=True):
+    """A folder that was indexed, and the name that prefixes its IDs."""
+
+    root: str
+    name: str = ""
+
+
+class SegmentRecord(BaseModel, frozen=True):
+    rows: int
+    files: tuple[StoredFile, ...]
+    removed: str = ""
+    """A bit for each row, deflated and in base 64; empty if no row is removed."""
+
+    def live(self) -> Bool:
+        if not self.removed:
+            return np.ones(self.rows, np.bool_)
+        bits = np.frombuffer(zlib.decompress(b64decode(self.removed)), np.uint8)
+        live: Bool = np.unpackbits(bits, count=self.rows) == 0
+        return live
+
+    def with_live(self, live: Bool) -> "SegmentRecord":
+        bits = b"" if live.all() else zlib.compress(np.packbits(~live).tobytes())
+        return self.model_copy(update={"removed": b64encode(bits).decode()})
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    version: int = 0
+    """Counts commits. Version 0 only claims the folder and cannot be queried."""
+    committed_at: datetime
+    model: StoredFile | None = None
+    segments: tuple[SegmentRecord, ...] = ()
+    sources: tuple[Source, ...] = ()
+    skipped: StoredFile | None = None
+    """Stamps of the files that hold no chroma, so that a rerun need not open them."""
+
+    def files(self) -> list[StoredFile]:
+        singles = [file for file in (self.model, self.skipped) if file]
+        return singles + [file for segment in self.segments for file in segment.files]
+
+
+def _seal(body: bytes) -> bytes:
+    return _OPENING + xxh3_128_hexdigest(body).encode() + b'",'
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        content = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise CatalogError(
+            f"{folder} is not a catalog: it has no {MANIFEST}. Check the path, or build one with "
+            "`coversieve index`."
+        ) from None
+    if content[:_SEAL_SIZE] != _seal(content[_SEAL_SIZE:]):
+        raise DamagedCatalogError(
+            f"{path} does not match its checksum: it is damaged, or not a catalog's. {RESTORE}"
+        )
+    fields = json.loads(content)
+    if fields["format"] > FORMAT:
+        raise CatalogError(
+            f"{folder} has catalog format {fields['format']}, and this release reads up to "
+            f"{FORMAT}. Upgrade coversieve."
+        )
+    return Manifest.model_validate(fields)
+
+
+def is_uncommitted(folder: Path) -> bool:
+    """Whether a folder is empty, or claimed by a writer that has committed nothing yet."""
+    if (folder / MANIFEST).exists():
+        return read_manifest(folder).version == 0
+    harmless = {LOCK, DRAFT, MANIFEST, "lost+found", ".DS_Store"}
+    return folder.is_dir() and all(path.name in harmless for path in folder.iterdir())
+
+
+def publish_manifest(folder: Path, manifest: Manifest) -> None:
+    """Commit. The files that the manifest names must be synced already."""
+    # Python's encoder, unlike pydantic's, can write folder names that are not valid Unicode.
+    body = json.dumps(manifest.model_dump(), default=str).encode().removeprefix(b"{")
+    with (folder / DRAFT).open("wb") as file:
+        file.write(_seal(body) + body)
+        file.flush()
+        os.fsync(file.fileno())
+    _sync_folder(folder)
+    (folder / DRAFT).replace(folder / MANIFEST)
+    _sync_folder(folder)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

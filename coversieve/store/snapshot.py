@@ -1,0 +1,154 @@
+"""One version of a catalog, mapped into memory. Later commits do not change it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from coversieve.arrays import I64, Bool
+from coversieve.errors import CatalogError, DamagedCatalogError, UnknownTrackError
+from coversieve.kernels.pool import spread
+from coversieve.model.model import Model
+from coversieve.store.columns import KINDS, text_keys
+from coversieve.store.files import StoredFile, map_arrays, verify
+from coversieve.store.id_order import IdOrder
+from coversieve.store.manifest import Manifest, read_manifest
+from coversieve.store.ragged import offsets_of
+from coversieve.store.segment import Segment, padded
+from coversieve.track import ChromaKind, Track, normalize_id
+
+# Below these sizes, waking a second thread costs more than it saves.
+_SCAN_ROWS = 32_768
+_VISIT_ROWS = 2_048
+
+
+def load_model(folder: Path, stored: StoredFile) -> Model:
+    verify(folder, stored)
+    return Model.from_arrays(map_arrays(folder, stored))
+
+
+class Snapshot:
+    """Catalog rows number the segments' rows in order, each segment padded to whole blocks."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        if manifest.model is None:
+            raise CatalogError(f"{folder} has no tracks yet. Add some with `coversieve index`.")
+        self.folder = folder
+        self.manifest = manifest
+        self.model = load_model(folder, manifest.model)
+        self.model_name = manifest.model.checksum[:16]
+        self.segments = [Segment(folder, record) for record in manifest.segments]
+        self.starts = offsets_of([padded(segment.rows) for segment in self.segments])
+        self.rows = int(self.starts[-1])
+        self.live: Bool = np.zeros(self.rows, np.bool_)
+        for segment, start in self.placed():
+            self.live[start : start + segment.rows] = segment.live
+        self.absent: I64 = np.flatnonzero(~self.live)
+        """The rows that are padding or removed."""
+        self.size = self.rows - len(self.absent)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Snapshot":
+        manifest = read_manifest(folder)
+        while True:
+            try:
+                return cls(folder, manifest)
+            except DamagedCatalogError:
+                # A writer may have committed, and deleted files, since the manifest was read.
+                tried, manifest = manifest, read_manifest(folder)
+                if manifest == tried:
+                    raise
+
+    def placed(self) -> list[tuple[Segment, int]]:
+        """Each segment with its first catalog row."""
+        return list(zip(self.segments, self.starts.tolist(), strict=False))
+
+    @cached_property
+    def id_order(self) -> IdOrder:
+        return IdOrder(self.segments, self.starts)
+
+    @cached_property
+    def kinds(self) -> dict[ChromaKind, int]:
+        """How many tracks there are of each kind of chroma."""
+        counts: Counter[ChromaKind] = Counter()
+        for segment in self.segments:
+            counts.update(
+                dict(
+                    zip(
+                        KINDS,
+                        np.bincount(segment.arrays["kind"][segment.live]).tolist(),
+                        strict=False,
+                    )
+                )
+            )
+        return dict(+counts)
+
+    @cached_property
+    def tracks_with_tempo(self) -> int:
+        return sum(
+            int(np.count_nonzero(segment.live & ~np.isnan(segment.arrays["tempo"])))
+            for segment in self.segments
+        )
+
+    def rows_of(self, ids: Sequence[str]) -> I64:
+        """The catalog row of each ID, or -1."""
+        ids = [normalize_id(track_id) for track_id in ids]
+        keys = text_keys(ids)
+        found = np.full(len(ids), -1)
+        for segment, start in self.placed():
+            places, rows = segment.find("id_key", keys)
+            if len(rows):
+                stored = segment.ragged["id"][rows].texts()
+                same = [ids[place] == text for place, text in zip(places, stored, strict=True)]
+                found[places[same]] = start + rows[same]
+        return found
+
+    def row_of(self, track_id: str) -> int:
+        row = int(self.rows_of([track_id])[0])
+        if row < 0:
+            raise UnknownTrackError(
+                f"The catalog has no track with the ID {track_id[:200]!r}. Search its tracks for "
+                "the right one, or index it first."
+            )
+        return row
+
+    def locate(self, row: int) -> tuple[Segment, int]:
+        """A catalog row's segment, and its row there."""
+        place = int(self.starts.searchsorted(row, "right")) - 1
+        return self.segments[place], row - int(self.starts[place])
+
+    def track(self, row: int) -> Track:
+        segment, local = self.locate(row)
+        return segment.track(local)
+
+    def scan(self, work: Callable[[Segment, int, int, int], object]) -> None:
+        """Call `work(segment, its first catalog row, start, stop)` over all rows, on all cores."""
+        _run(work, self._spans, parallel=self.rows > _SCAN_ROWS)
+
+    def visit(self, work: Callable[[Segment, int, I64], object], rows: I64) -> None:
+        """Call `work(segment, its first catalog row, some of its rows)` for rising `rows`."""
+        cuts = rows.searchsorted(self.starts).tolist()
+        jobs = [
+            (segment, first, rows[start : min(start + _SCAN_ROWS, cuts[place + 1])])
+            for place, (segment, first) in enumerate(self.placed())
+            for start in range(cuts[place], cuts[place + 1], _SCAN_ROWS)
+        ]
+        _run(work, jobs, parallel=len(rows) > _VISIT_ROWS)
+
+    @cached_property
+    def _spans(self) -> list[tuple[Segment, int, int, int]]:
+        return [
+            (segment, first, start, min(start + _SCAN_ROWS, padded(segment.rows)))
+            for segment, first in self.placed()
+            for start in range(0, segment.rows, _SCAN_ROWS)
+        ]
+
+
+def _run(work: Callable[..., object], jobs: Sequence[tuple[object, ...]], parallel: bool) -> None:
+    if parallel:
+        spread(lambda job: work(*job), jobs)
+    else:
+        for job in jobs:
+            work(*job)

@@ -1,0 +1,215 @@
+"""One run of the indexer: brings a catalog up to date with its sources."""
+
+import random
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from coversieve.model.model import Model
+from coversieve.options import ReadOptions
+from coversieve.store.columns import Origin
+from coversieve_indexer.admit import Admission, is_gone
+from coversieve_indexer.extract import Extract, Reading, Task, read_file
+from coversieve_indexer.fit_codebook import MAX_FRAMES, SEED, fit_codebook
+from coversieve_indexer.metadata import Given, read_metadata, with_metadata
+from coversieve_indexer.plan import Planner, batches, task_of
+from coversieve_indexer.sources import Found, Sources, Walk, is_within, parse, printable
+from coversieve_indexer.summary import MAX_LISTED_PROBLEMS, Problem, Progress, Silent, Summary
+from coversieve_indexer.workers import Workers
+from coversieve_indexer.writer import Stored, Writer
+
+COMMIT_SECONDS = 15
+_SAMPLE_FILES = 50_000
+_IDS_PER_LOOKUP = 1024
+
+
+@dataclass(frozen=True)
+class IndexOptions:
+    read: ReadOptions = field(default_factory=ReadOptions)
+    metadata: Path | None = None
+    sync: bool = False
+    replace: bool = False
+
+
+def index(
+    sources: Sequence[str],
+    catalog: Path,
+    workers: Workers,
+    options: IndexOptions | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Index files and folders, each given as `PATH` or `NAME=PATH`."""
+    options = options or IndexOptions()
+    parsed = dict(map(parse, sources))
+    metadata = read_metadata(options.metadata) if options.metadata else {}
+    with Writer.open(catalog, create=True) as writer:
+        known = Sources(parsed, writer.manifest.sources, catalog)
+        return _Run(writer, known, metadata, workers, options, progress or Silent()).run()
+
+
+def _crashed(job: Task | Reading) -> Reading:
+    cause = "Reading the file killed its worker: it is damaged or too large. Export it again."
+    return Reading(task_of(job), problems=[cause])
+
+
+class _Run:
+    def __init__(
+        self,
+        writer: Writer,
+        sources: Sources,
+        metadata: dict[str, Given],
+        workers: Workers,
+        options: IndexOptions,
+        progress: Progress,
+    ) -> None:
+        self._writer = writer
+        self._sources = sources
+        self._metadata = metadata
+        self._workers = workers
+        self._options = options
+        self._progress = progress
+        self._summary = Summary()
+        self._walk = Walk()
+        self._planner = Planner(writer, options.read, metadata)
+        self._admission = Admission(writer, metadata, self._summary, self._may_replace)
+        self._committed_at = time.monotonic()
+
+    def run(self) -> Summary:
+        writer, summary = self._writer, self._summary
+        writer.amend(sources=self._sources.known)
+        files, sample = self._survey()
+        sampled = self._fit_model(sample) if writer.manifest.model is None else {}
+        self._progress.stage("Indexing", files)
+        needed = self._planner.needed(self._sources.walk(Walk()), summary, self._progress)
+        self._extract(sampled.pop(task.stamp, task) for task in needed)
+        self._apply_metadata()
+        if self._options.sync:
+            self._remove_vanished()
+        self._planner.store_skipped()
+        writer.commit()
+        summary.catalog_size, summary.catalog_version = writer.size, writer.manifest.version
+        return summary
+
+    def _survey(self) -> tuple[int, list[Found]]:
+        """How many files there are, and a random sample of them."""
+        self._progress.stage("Listing files")
+        chance, count = random.Random(SEED), 0
+        sample: list[Found] = []
+        for count, found in enumerate(self._sources.walk(self._walk), 1):
+            if count <= _SAMPLE_FILES:
+                sample.append(found)
+            elif (place := chance.randrange(count)) < _SAMPLE_FILES:
+                sample[place] = found
+        chance.shuffle(sample)
+        self._summary.skipped += self._walk.other_files
+        for path, cause in self._walk.unreadable.items():
+            self._fail(path, f"{cause} Its tracks stay; check its permissions and its drive.")
+        return count, sample
+
+    def _fit_model(self, sample: list[Found]) -> dict[int, Task | Reading]:
+        """Give a new catalog its model. Returns what was read, so that nothing is read twice."""
+        self._progress.stage("Sampling for the codebook", len(sample))
+        readings: list[Reading] = []
+        frames = 0
+        for batch in self._workers.map(
+            read_file, batches(map(self._planner.task, sample)), _crashed
+        ):
+            readings += batch
+            frames += sum(len(track.chroma) for one in batch for track in one.tracks.values())
+            self._progress.advance(len(batch))
+            if frames >= MAX_FRAMES:
+                break
+        self._progress.stage("Fitting the codebook")
+        chromas = [track.chroma for reading in readings for track in reading.tracks.values()]
+        self._writer.set_model(Model(fit_codebook(chromas)))
+        return {reading.task.stamp: reading for reading in readings}
+
+    def _extract(self, jobs: Iterator[Task | Reading]) -> None:
+        assert self._writer.manifest.model is not None
+        extract = Extract(self._writer.folder, self._writer.manifest.model)
+        for readings in self._workers.map(extract, batches(jobs), _crashed):
+            self._take(readings)
+            whole = []
+            for reading in readings:
+                sound = bool(reading.songs) and not reading.problems
+                rest: list[list[Task | Reading]] = [[task] for task in reading.remaining_tasks()]
+                self._progress.advance(1 / (1 + len(rest)))
+                for part in self._workers.map(extract, rest, _crashed):
+                    self._take(part)
+                    self._progress.advance(1 / (1 + len(rest)))
+                    sound &= not part[0].problems
+                # A file that has gone bad keeps its old tracks.
+                if sound:
+                    whole.append(reading.task)
+            self._admission.drop_outdated(whole)
+
+    def _take(self, readings: list[Reading]) -> None:
+        self._commit_if_due()
+        self._admission.admit(readings)
+        for reading in readings:
+            for cause in reading.problems:
+                self._fail(reading.task.found.path, cause)
+            if reading.holds_no_chroma:
+                self._summary.skipped += 1
+                self._planner.note_skipped(reading.task)
+
+    def _commit_if_due(self) -> None:
+        if self._writer.is_full or time.monotonic() - self._committed_at > COMMIT_SECONDS:
+            self._writer.commit()
+            self._committed_at = time.monotonic()
+
+    def _fail(self, path: str, cause: str) -> None:
+        problem = Problem(path=printable(path), cause=printable(cause))
+        self._summary.failed += 1
+        if len(self._summary.problems) < MAX_LISTED_PROBLEMS:
+            self._summary.problems.append(problem)
+        self._progress.problem(problem)
+
+    def _apply_metadata(self) -> None:
+        """Give the list's values to the tracks whose files were not read again."""
+        ids = list(self._metadata)
+        for first in range(0, len(ids), _IDS_PER_LOOKUP):
+            self._commit_if_due()
+            some = [
+                id_
+                for id_ in ids[first : first + _IDS_PER_LOOKUP]
+                if id_ not in self._writer.pending
+            ]
+            stored = self._writer.find_ids(some)
+            self._summary.unmatched_metadata += len(some) - len(stored)
+            for track_id, held in stored.items():
+                given, track = self._metadata[track_id], held.segment.track(held.row)
+                if any(getattr(track, field) != value for field, value in given.items()):
+                    self._writer.add(with_metadata(held.entry(), given))
+                    self._writer.remove(held)
+                    self._summary.updated += 1
+                    self._summary.unchanged = max(self._summary.unchanged - 1, 0)
+
+    def _remove_vanished(self) -> None:
+        self._writer.commit()
+        self._progress.stage("Looking for vanished files", self._writer.size)
+        for segment in self._writer.segments:
+            paths = segment.ragged["path"].texts()
+            vanished = {path for path in set(paths) if self._has_vanished(path)}
+            for row in np.flatnonzero(segment.live).tolist():
+                if paths[row] in vanished:
+                    self._writer.remove(Stored(segment, row))
+                    self._summary.removed += 1
+            self._progress.advance(int(segment.live.sum()))
+
+    def _has_vanished(self, path: str) -> bool:
+        """Whether a file is gone from a source that is plainly there, and not just unmounted."""
+        folders = [folder for folder in self._sources.folders if is_within(path, folder)]
+        if not folders or not is_gone(path):
+            return False
+        owner = self._sources.owner(path)
+        assert owner is not None
+        return {max(folders, key=len), owner.root} <= self._walk.populated and not any(
+            is_within(path, blocked) for blocked in self._walk.unreadable
+        )
+
+    def _may_replace(self, holder: Origin) -> bool:
+        return self._options.replace or (self._options.sync and self._has_vanished(holder.path))

@@ -1,0 +1,56 @@
+"""Fits the codebook. `python -m coversieve_indexer.fit_codebook CATALOG` refits the bundled one."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from coversieve.arrays import U8
+from coversieve.model.codebook import BUNDLED_CODEBOOK, WORDS, Codebook
+from coversieve.store.snapshot import Snapshot
+from coversieve.track import PITCHES
+
+SEED = 2013
+MAX_FRAMES = 2_000_000
+MIN_FRAMES = 200 * WORDS
+_ROUGH_FRAMES = 30_000
+_FINAL_ROUNDS = 3
+
+
+def fit_codebook(chromas: Sequence[U8]) -> Codebook:
+    """K-Means on random sounding frames, or the bundled words if there are too few."""
+    frames = np.concatenate([np.empty((0, PITCHES), np.uint8), *chromas])
+    frames = frames[frames.any(axis=1)]
+    frames = frames[np.random.default_rng(SEED).permutation(len(frames))[:MAX_FRAMES]]
+    if len(frames) < MIN_FRAMES or len(np.unique(frames[:MIN_FRAMES], axis=0)) < 2 * WORDS:
+        return Codebook.bundled()
+
+    from sklearn.cluster import KMeans  # takes a second, which later runs do not need
+    from threadpoolctl import threadpool_limits
+
+    points = frames.astype(np.float32)
+    # Converging on a few frames leaves little to do on all. One thread keeps the sums in order.
+    with threadpool_limits(1):
+        rough = KMeans(WORDS, n_init=1, random_state=SEED).fit(points[:_ROUGH_FRAMES])
+        final = KMeans(
+            WORDS, init=rough.cluster_centers_, max_iter=_FINAL_ROUNDS, tol=0, copy_x=False
+        )
+        centres = final.fit(points).cluster_centers_
+    return Codebook(np.rint(centres).clip(0, 255).astype(np.uint8))
+
+
+def sample_chroma(snapshot: Snapshot) -> list[U8]:
+    """The chroma of random tracks, enough for `fit_codebook`."""
+    chromas: list[U8] = []
+    frames = 0
+    for row in np.random.default_rng(SEED).permutation(snapshot.id_order.rows):
+        chromas.append(snapshot.track(int(row)).chroma)
+        frames += len(chromas[-1])
+        if frames >= MAX_FRAMES:
+            break
+    return chromas
+
+
+if __name__ == "__main__":
+    np.save(BUNDLED_CODEBOOK, fit_codebook(sample_chroma(Snapshot.open(Path(sys.argv[1])))).words)

@@ -1,0 +1,57 @@
+"""Removing tracks, reclaiming their space, and checking a catalog's bytes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from coversieve.errors import DamagedCatalogError, UnknownTrackError
+from coversieve.store import files
+from coversieve.store.manifest import read_manifest
+from coversieve.track import normalize_id
+from coversieve_indexer.summary import Progress, Silent
+from coversieve_indexer.writer import Writer
+
+
+def remove(catalog: Path, ids: Sequence[str]) -> int:
+    """Remove all of the tracks in one commit, or none if an ID is unknown."""
+    ids = [normalize_id(track_id) for track_id in ids]
+    with Writer.open(catalog) as writer:
+        found = writer.find_ids(ids)
+        if unknown := [track_id for track_id in ids if track_id not in found]:
+            raise UnknownTrackError(
+                f"The catalog has no track with the ID {', '.join(map(repr, unknown[:10]))}, so "
+                "nothing was removed. `coversieve tracks` lists its IDs."
+            )
+        for stored in found.values():
+            writer.remove(stored)
+        writer.commit()
+    return len(found)
+
+
+def compact(catalog: Path) -> None:
+    """Merge small segments and drop removed tracks. No answer changes."""
+    with Writer.open(catalog) as writer:
+        writer.commit(compact=True)
+
+
+def verify(catalog: Path, progress: Progress | None = None) -> list[files.StoredFile]:
+    """Check every byte of the current version, and return its files. Names all that are damaged."""
+    progress = progress or Silent()
+    sound: set[str] = set()
+    manifest = read_manifest(catalog)
+    while True:
+        unchecked = [file for file in manifest.files() if file.name not in sound]
+        progress.stage("Verifying", sum(file.size for file in unchecked))
+        damage = []
+        for file in unchecked:
+            try:
+                files.verify(catalog, file)
+                sound.add(file.name)
+            except DamagedCatalogError as error:
+                damage.append(str(error))
+            progress.advance(file.size)
+        if not damage:
+            return manifest.files()
+        # A file that a commit has deleted meanwhile is no damage.
+        checked, manifest = manifest, read_manifest(catalog)
+        if manifest == checked:
+            raise DamagedCatalogError("\n".join(damage))

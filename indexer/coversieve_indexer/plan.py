@@ -1,0 +1,108 @@
+"""Decides, without opening it, whether a file needs reading."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from coversieve.arrays import U64
+from coversieve.options import ReadOptions
+from coversieve.store.columns import text_keys
+from coversieve.store.files import map_arrays
+from coversieve_indexer.extract import Reading, Task
+from coversieve_indexer.metadata import Given
+from coversieve_indexer.sources import Found
+from coversieve_indexer.summary import Progress, Summary
+from coversieve_indexer.writer import Stored, Writer
+
+Job = TypeVar("Job", bound=Task | Reading)
+
+_FILES_PER_LOOKUP = 512
+_FILES_PER_BATCH = 32
+_BYTES_PER_BATCH = 8 << 20
+
+
+class Planner:
+    def __init__(self, writer: Writer, options: ReadOptions, metadata: dict[str, Given]) -> None:
+        self._writer = writer
+        self._options = options
+        self._options_text = options.model_dump_json()
+        self._metadata = metadata
+        stored = writer.manifest.skipped
+        self._known_skipped: U64 = (
+            map_arrays(writer.folder, stored)["stamps"] if stored else np.empty(0, np.uint64)
+        )
+        self._newly_skipped: list[int] = []
+
+    def task(self, found: Found) -> Task:
+        options = self._options
+        duration = self._metadata and self._metadata.get(found.full_id(), {}).get("duration")
+        if duration and options.frame_rate is None:
+            options = options.model_copy(update={"duration": duration})
+        try:
+            status = os.stat(found.path)  # noqa: PTH116
+            size, modified = status.st_size, status.st_mtime_ns
+        except OSError:  # the reader will say why
+            size = modified = -1
+        facts = (found[:2], size, modified, self._options_text, options.duration)
+        return Task(found, size, modified, xxh3_64_intdigest(ascii(facts).encode()), options)
+
+    def needed(
+        self, files: Iterator[Found], summary: Summary, progress: Progress
+    ) -> Iterator[Task]:
+        """The tasks that would bring the catalog up to date with `files`."""
+        while tasks := [self.task(found) for found in islice(files, _FILES_PER_LOOKUP)]:
+            held = self._writer.find("path_key", text_keys(task.found.path for task in tasks))
+            stamps = np.array([task.stamp for task in tasks], np.uint64)
+            known = self._known_skipped
+            skipped = known.searchsorted(stamps, "right") > known.searchsorted(stamps)
+            needed = []
+            for task, tracks, is_skipped in zip(tasks, held, skipped, strict=True):
+                if is_skipped and not task.found.asked_for:
+                    summary.skipped += 1
+                else:
+                    needed += _missing_songs(task, tracks, summary)
+            progress.advance(len(tasks) - len(needed))
+            yield from needed
+
+    def note_skipped(self, task: Task) -> None:
+        self._newly_skipped.append(task.stamp)
+
+    def store_skipped(self) -> None:
+        if self._newly_skipped:
+            stamps = np.union1d(self._known_skipped, np.array(self._newly_skipped, np.uint64))
+            self._writer.amend(skipped=self._writer.write_file("skipped", {"stamps": stamps}))
+
+
+def _missing_songs(task: Task, tracks: list[Stored], summary: Summary) -> list[Task]:
+    current = [track for track in tracks if track.value("stamp") == task.stamp]
+    if not current:
+        return [task]
+    summary.unchanged += len(current)
+    songs = current[0].value("songs")
+    if len(current) == len(tracks) == songs:
+        return []
+    missing = sorted(set(range(songs)) - {track.value("position") for track in current})
+    return [replace(task, positions=missing, content=current[0].value("content"))]
+
+
+def batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Small files travel to a worker together, and large ones alone."""
+    batch: list[Job] = []
+    size = 0
+    for job in jobs:
+        batch.append(job)
+        size += task_of(job).size
+        if len(batch) == _FILES_PER_BATCH or size >= _BYTES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def task_of(job: Task | Reading) -> Task:
+    return job if isinstance(job, Task) else job.task

@@ -1,0 +1,54 @@
+"""What an indexing run did."""
+
+from typing import Protocol
+
+from pydantic import BaseModel
+
+MAX_LISTED_PROBLEMS = 1000
+
+
+class Problem(BaseModel):
+    path: str
+    cause: str
+
+
+class Summary(BaseModel):
+    added: int = 0
+    updated: int = 0
+    """Tracks read again from a changed file, replaced, or given new metadata."""
+    moved: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    copies: int = 0
+    """Identical copies of an indexed file with the same ID."""
+    skipped: int = 0
+    """Files that hold no chroma."""
+    failed: int = 0
+    """Files, or songs in them, that were left out."""
+    problems: list[Problem] = []
+    """The first thousand failures."""
+    unmatched_metadata: int = 0
+    """IDs in the metadata list that the catalog does not have."""
+    catalog_size: int = 0
+    catalog_version: int = 0
+
+
+class Progress(Protocol):
+    """How long work tells of itself."""
+
+    def stage(self, name: str, total: int | None = None) -> None: ...
+
+    def advance(self, steps: float = 1) -> None: ...
+
+    def problem(self, problem: Problem) -> None: ...
+
+
+class Silent:
+    def stage(self, name: str, total: int | None = None) -> None:
+        pass
+
+    def advance(self, steps: float = 1) -> None:
+        pass
+
+    def problem(self, problem: Problem) -> None:
+        pass
