@@ -1,0 +1,78 @@
+"""Streams spliced tracks through `coversieve index`, and keeps the catalogs for later runs."""
+
+import argparse
+import json
+import os
+import shutil
+from itertools import islice
+
+from benchmarks import spliced
+from benchmarks.common import COVERSIEVE, SCRATCH, print_table, require_disk, run_watched
+from coversieve import Catalog
+
+SIZES = (100_000, 1_000_000)
+_SONGS_PER_FILE = 2_000
+_SONGS_PER_RUN = 100_000
+_BYTES_PER_TRACK = 10_000
+
+
+def catalog_of(tracks):
+    """The folder of a catalog of that many tracks, built or finished if need be."""
+    folder, log = SCRATCH / f"catalog-{tracks}", SCRATCH / f"catalog-{tracks}.json"
+    smaller = SCRATCH / f"catalog-{SIZES[0]}"
+    if not log.exists() and tracks > SIZES[0] and catalog_of(SIZES[0]):
+        # A catalog's files never change, so links make a safe copy.
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(smaller, folder, copy_function=os.link)
+        shutil.copy(smaller.with_suffix(".json"), log)
+    built = json.loads(log.read_text()) if log.exists() else {"tracks": 0, "seconds": 0, "peak": 0}
+    if built["tracks"] >= tracks:
+        return folder
+    require_disk((tracks - built["tracks"] + 2 * _SONGS_PER_RUN) * _BYTES_PER_TRACK)
+    songs = islice(spliced.songs(), built["tracks"], tracks)
+    while built["tracks"] < tracks:
+        source = SCRATCH / f"source-{built['tracks']}"
+        source.mkdir(exist_ok=True)
+        for number in range(_SONGS_PER_RUN // _SONGS_PER_FILE):
+            if some := list(islice(songs, _SONGS_PER_FILE)):
+                spliced.write_aggregate(source / f"{number}.h5", some)
+        seconds, peak = run_watched([*COVERSIEVE, "index", source, "--catalog", folder])
+        shutil.rmtree(source)
+        built = {
+            "tracks": len(Catalog.open(folder)),
+            "seconds": built["seconds"] + seconds,
+            "peak": max(built["peak"], peak),
+        }
+        log.write_text(json.dumps(built))
+        print(f"Indexed {built['tracks']:,} tracks in {built['seconds']:.0f} s.", flush=True)
+    return folder
+
+
+def sizes_asked_for(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--tracks", type=int, nargs="+", default=SIZES)
+    return parser.parse_args().tracks
+
+
+def main():
+    rows = []
+    for tracks in sizes_asked_for(__doc__):
+        folder = catalog_of(tracks)
+        built, info = (
+            json.loads(folder.with_suffix(".json").read_text()),
+            Catalog.open(folder).info(),
+        )
+        rows.append(
+            [
+                f"{info.catalog_size:,}",
+                f"{built['seconds']:.0f} s",
+                f"{built['peak'] / 1e9:.2f} GB",
+                f"{info.disk_bytes / 1e9:.1f} GB",
+                info.segments,
+            ]
+        )
+    print_table(["tracks", "indexing", "largest process", "on disk", "segments"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""The rejectors as a user would write them with NumPy and FAISS: our peers, and our check."""
+
+import faiss
+import numpy as np
+
+from coversieve.kernels.pool import CORES
+
+
+class Tables:
+    """A catalog's live tracks as arrays in memory, with the bags as stock FAISS reads them."""
+
+    def __init__(self, catalog):
+        snapshot = catalog.snapshot
+        self.segments = snapshot.segments
+        self.ids = np.concatenate(
+            [np.array(s.ragged["id"].texts(), object)[s.live] for s in self.segments]
+        )
+        self.place = {track_id: place for place, track_id in enumerate(self.ids)}
+        self.duration, self.tempo = self.column("duration"), self.column("tempo")
+        self.profiles = self.column("profile")
+        self._folder = snapshot.folder
+
+    def column(self, name):
+        return np.concatenate([segment.arrays[name][segment.live] for segment in self.segments])
+
+    def all_bags(self):
+        bags, filled = np.empty((len(self.ids), 12, 50), np.float32), 0
+        for segment in self.segments:
+            index = faiss.read_index(str(self._folder / segment.record.files[0].name))
+            live = index.reconstruct_n(0, index.ntotal).reshape(-1, 12, 50)[segment.live]
+            bags[filled : filled + len(live)] = live
+            filled += len(live)
+        return bags
+
+
+def sharded(parts):
+    """One index over several, each searched on a thread of its own."""
+    index = faiss.IndexShards(parts[0].d, True, True)
+    for part in parts:
+        index.add_shard(part)
+    return index
+
+
+def flat_index(vectors):
+    index = faiss.IndexFlatL2(vectors.shape[-1])
+    index.add(vectors.reshape(-1, index.d))
+    return index
+
+
+def flat_settings(bags):
+    """Ways to run one flat search, by name: an index and its OpenMP threads."""
+    whole = flat_index(bags)
+    shards = sharded([flat_index(part) for part in np.array_split(bags, CORES)])
+    return {"default threads": (whole, CORES), "one thread": (whole, 1), "shards": (shards, 1)}
+
+
+def nearest_by_faiss(index, bag, rows):
+    """Tracks by their nearest bag among the best `rows`, with that bag's squared distance."""
+    distances, found = (each[0] for each in index.search(bag[None], rows))
+    first = np.sort(np.unique(found // 12, return_index=True)[1])
+    return found[first] // 12, distances[first]
+
+
+class NumpyOti:
+    """Costs under OTI, in several plain ways. Each takes a track's place as the query."""
+
+    def __init__(self, tables, bags, rooted):
+        self._bags, self._rooted = bags, rooted
+        self._exact_profiles = tables.profiles.astype(np.float64)
+        self._profiles = tables.profiles.astype(np.float32)
+        self._own = np.sqrt(bags[:, 0]) if rooted else np.ascontiguousarray(bags[:, 0])
+        self._half_norms = (self._own**2).sum(axis=1) / 2
+
+    def _query(self, place):
+        rolls = np.stack([np.roll(self._profiles[place], shift) for shift in range(12)])
+        return rolls, np.sqrt(self._bags[place]) if self._rooted else self._bags[place]
+
+    def all_products(self, place, rows=slice(None)):
+        rolls, query = self._query(place)
+        shifts = (self._profiles[rows] @ rolls.T).argmax(axis=1)
+        products = (self._own[rows] @ query.T)[np.arange(len(shifts)), shifts]
+        return self._half_norms[rows] - products + (query**2).sum(axis=1)[shifts] / 2
+
+    def in_blocks(self, place):
+        blocks = range(0, len(self._own), 16384)
+        return np.concatenate([self.all_products(place, slice(b, b + 16384)) for b in blocks])
+
+    def gathered(self, place):
+        rolls, query = self._query(place)
+        costs = np.empty(len(self._own), np.float32)
+        for first in range(0, len(costs), 4096):
+            rows = slice(first, first + 4096)
+            shifts = (self._profiles[rows] @ rolls.T).argmax(axis=1)
+            products = np.einsum("ij,ij->i", self._own[rows], query.take(shifts, axis=0))
+            costs[rows] = self._half_norms[rows] - products + (query**2).sum(axis=1)[shifts] / 2
+        return costs
+
+    def by_definition(self, place):
+        """In float64, with no shortcut: what the answers are checked against."""
+        profiles = self._exact_profiles
+        shifts = (profiles @ np.stack([np.roll(profiles[place], s) for s in range(12)]).T).argmax(1)
+        own, query = (
+            self._bags[:, 0].astype(np.float64),
+            self._bags[place].astype(np.float64)[shifts],
+        )
+        return 1 - np.sqrt(own * query).sum(axis=1) if self._rooted else ((own - query) ** 2).sum(1)
+
+
+def best(costs, count):
+    chosen = np.argpartition(costs, count - 1)[:count]
+    return chosen[np.argsort(costs[chosen])]
+
+
+class Windows:
+    """Duration within 20% and tempo within 10 bpm, from sorted arrays."""
+
+    def __init__(self, tables):
+        self._tables = tables
+        self._orders = [np.argsort(column) for column in (tables.duration, tables.tempo)]
+        self._sorted = [tables.duration[self._orders[0]], tables.tempo[self._orders[1]]]
+        self._unknown_tempo = np.isnan(tables.tempo)
+
+    def votes(self, place):
+        duration, tempo = self._tables.duration[place], self._tables.tempo[place]
+        windows = ((0.8 * duration - 1e-9, 1.2 * duration + 1e-9), (tempo - 10, tempo + 10))
+        votes = self._unknown_tempo.astype(np.uint8)
+        for order, values, (low, high) in zip(self._orders, self._sorted, windows, strict=True):
+            mask = np.zeros(len(votes), np.bool_)
+            mask[order[values.searchsorted(low) : values.searchsorted(high, "right")]] = True
+            votes += mask
+        return votes

@@ -1,0 +1,142 @@
+"""Makes files, catalogs and servers for the tests."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import httpx
+import numpy as np
+
+from coversieve.options import ReadOptions
+from coversieve.track import FRAME_RATE
+from coversieve_indexer import build
+from coversieve_indexer.workers import Workers
+
+COVERSIEVE = [sys.executable, "-m", "coversieve_app"]
+# So that no COVERSIEVE_* setting of the person testing reaches a command.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if "COVERSIEVE_" not in name}
+
+
+def random_chroma(seed, frames=40):
+    """Bytes that are already in the stored form."""
+    energies = np.random.default_rng(seed).random((frames, 12)) ** 4
+    return np.rint(255 * energies / energies.max(axis=1, keepdims=True)).astype(np.uint8)
+
+
+def save(path, chroma, **stated):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(chroma, int):
+        chroma = random_chroma(chroma)
+    if path.suffix == ".npz":
+        np.savez(path, chroma=chroma, **stated)
+    else:
+        np.save(path, chroma)
+    return path
+
+
+def msd_song(track_id, chroma, **fields):
+    chroma = random_chroma(chroma) / 255 if isinstance(chroma, int) else chroma
+    song = {"track_id": track_id, "pitches": chroma, "starts": np.arange(len(chroma)) / FRAME_RATE}
+    defaults = {"duration": len(chroma) / FRAME_RATE, "tempo": 120.0, "title": "", "artist": ""}
+    return song | defaults | fields
+
+
+def write_msd(path, songs, summary=False):
+    """In the dataset's layout: text as bytes in fields marked ASCII, among fields we ignore."""
+    indices = [("idx_segments_pitches", "i4"), ("idx_segments_start", "i4")]
+    fields = [("key", "i4"), ("duration", "f8"), *indices, ("tempo", "f8"), ("track_id", "S32")]
+    names = [("artist_name", "S1024"), ("release", "S1024"), ("title", "S1024")]
+    firsts = np.cumsum([0] + [len(song["pitches"]) for song in songs])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["analysis/songs"] = np.array(
+            [
+                (0, song["duration"], first, first, song["tempo"], song["track_id"])
+                for song, first in zip(songs, firsts, strict=False)
+            ],
+            fields,
+        )
+        file["metadata/songs"] = np.array(
+            [(song["artist"].encode(), b"", song["title"].encode()) for song in songs], names
+        )
+        if not summary:
+            file["analysis/segments_pitches"] = np.concatenate([song["pitches"] for song in songs])
+            file["analysis/segments_start"] = np.concatenate([song["starts"] for song in songs])
+            file["analysis/segments_timbre"] = np.ones((firsts[-1], 12))
+    return path
+
+
+def thread_workers():
+    """Spares each test the second that a process takes to start."""
+    return Workers(1, ThreadPoolExecutor)
+
+
+def index(catalog, *sources, read=None, **options):
+    read = ReadOptions(**({"frame_rate": FRAME_RATE} if read is None else read))
+    with thread_workers() as workers:
+        return build.index(
+            list(map(str, sources)), Path(catalog), workers, build.IndexOptions(read, **options)
+        )
+
+
+def counts(summary):
+    """The counts of a run that are not zero."""
+    ignored = {"problems", "catalog_size", "catalog_version"}
+    return summary.model_dump(exclude_defaults=True, exclude=ignored)
+
+
+def all_ids(catalog):
+    return [track.id for track in catalog.tracks(limit=10_000).tracks]
+
+
+def run(*arguments, status=0, env=None, **options):
+    """The real command, in a process of its own."""
+    done = subprocess.run(
+        [*COVERSIEVE, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=240,
+        env=ENVIRONMENT | (env or {}),
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def eventually(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return outcome
+
+
+@contextmanager
+def serving(log, *arguments, ready=True):
+    """A client of a real server process, which writes its output to `log`."""
+    command = [*COVERSIEVE, *map(str, arguments), "--port", "0"]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, env=ENVIRONMENT) as process,
+    ):
+        try:
+            eventually(lambda: "(Ctrl-C" in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+            url = log.read_text().split("Listening on ")[1].split()[0]
+            with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+                eventually(lambda: client.get("/readyz" if ready else "/livez").is_success)
+                yield client
+        finally:
+            process.terminate()
+    assert "Traceback" not in log.read_text(), log.read_text()

@@ -1,0 +1,70 @@
+"""The real command, in real processes."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import msd_song, run, run_json, save, serving, write_msd
+
+
+def test_a_catalogs_life(tmp_path):
+    for seed in range(3):
+        save(tmp_path / "songs" / f"{seed}.npy", seed)
+    write_msd(tmp_path / "songs" / "x.h5", [msd_song("TR1", 9, title="[red]\x1b[2J")])
+    (tmp_path / "songs" / "broken.npy").write_text("nothing")
+    there = {"env": {"COVERSIEVE_CATALOG": "catalog"}, "cwd": tmp_path}
+
+    done = run("index", "songs", "--frame-rate", 2, status=3, **there)
+    assert "4 added, 1 left out" in done.stdout
+    assert "broken.npy: The file is damaged" in done.stderr
+    assert "[red]\\x1b[2J" in run("tracks", "tr1", **there).stdout
+    assert run_json("remove", "1", **there) == {"removed": 1}
+    assert run_json("compact", **there)["removed_tracks"] == 0
+    assert run_json("info", **there)["sources"] == [str(tmp_path / "songs")]
+    table = run("prune", "songs/2.npy", "--frame-rate", 2, "--chroma", 1, **there).stdout
+    assert [line.split()[1] for line in table.splitlines()][:2] == ["id", "2"]
+    assert "intact" in run("verify", **there).stdout
+    (damaged,) = (tmp_path / "catalog").glob("*.faiss")
+    damaged.write_bytes(damaged.read_bytes()[::-1])
+    assert damaged.name in run("verify", status=1, **there).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("prune nope --catalog {catalog}", 1, "neither a track ID in the catalog nor a file"),
+        ("prune a --catalog {catalog} --tempo 5 --duration 5", 2, "need a rule"),
+        ("prune a --catalog {catalog} --first-pitch H", 2, "note name"),
+        ("prune a --catalog nowhere", 1, "nowhere is not a catalog"),
+        ("serve --catalog nowhere --port 0", 1, "nowhere is not a catalog"),
+        ("index nowhere --catalog new", 1, "does not exist"),
+        ("index . --catalog new", 1, "no file with music"),
+        ("index", 2, "Missing"),
+    ],
+)
+def test_mistakes_get_a_message_and_a_status(song_folder, tmp_path, arguments, status, cause):
+    done = run(*shlex.split(arguments.format(catalog=song_folder)), status=status, cwd=tmp_path)
+    assert cause in done.stderr
+
+
+def test_help_does_not_load_the_engine():
+    probe = "import sys, coversieve_app.cli; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", probe], check=True)
+
+
+def test_real_msd_files_index_and_answer(data, tmp_path):
+    assert run_json("index", data / "msd", "--catalog", tmp_path)["added"] == 120
+    path = next((data / "msd").rglob("*.h5"))
+    assert run_json("prune", path, "--catalog", tmp_path, "--rule", 3)["ids"][0] == path.stem
+
+
+def test_the_demo_shows_a_cover_and_serves_its_own_example(tmp_path):
+    with serving(tmp_path / "log", "demo") as client:
+        shown = (tmp_path / "log").read_text()
+        body = shlex.split(next(line for line in shown.splitlines() if "curl" in line))[-1]
+        reply = client.post("/v1/prune", content=body, headers={"Content-Type": "application/json"})
+    assert "All are generated" in shown
+    assert reply.json()["ids"][0].startswith("amber-avenue/cover")
+    assert reply.json()["ids"][0] in shown

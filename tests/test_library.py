@@ -1,0 +1,87 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import coversieve
+from coversieve import Catalog, InputError, MissingDataError, UnknownTrackError, from_chroma
+from tests.support import all_ids, index, random_chroma, save
+
+QUERY = "amber-avenue/original"
+
+
+def test_importing_the_package_loads_nothing_heavy_and_every_export_exists():
+    probe = "import sys, coversieve; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", probe], check=True)
+    assert all(getattr(coversieve, name).__name__ == name for name in coversieve.__all__)
+
+
+def test_a_query_by_file_finds_its_copy_and_then_ranks_as_one_by_id(song_catalog, songs):
+    options = {"rejectors": {"chroma": {"keep_fraction": 1.0}}}
+    by_id = song_catalog.prune(QUERY, **options)
+    by_file = song_catalog.prune(songs / f"{QUERY}.npz", **options)
+    assert by_file.ids == [QUERY, *by_id.ids]
+    assert by_file.transpositions == [0, *by_id.transpositions]
+
+
+@pytest.mark.parametrize("transpose", ["oti", "nearest"])
+def test_the_transposition_rolls_the_query_up_to_the_track(song_catalog, transpose):
+    lower = from_chroma(np.roll(song_catalog.track(QUERY).chroma, -5, axis=1), frame_rate=2.153)
+    result = song_catalog.prune(lower, rejectors={"chroma": {"transpose": transpose}}, limit=1)
+    assert (result.ids, result.transpositions) == ([QUERY], [5])
+
+
+def test_the_reply_echoes_settings_that_give_it_again(song_catalog):
+    for options in ({}, {"rule": "majority"}):
+        result = song_catalog.prune(QUERY, **options)
+        assert result == song_catalog.prune(QUERY, rejectors=result.rejectors, rule=result.rule)
+        assert result.pruning == 1 - result.count / len(song_catalog)
+    assert result.rejectors.model_dump(exclude_none=True) == {
+        "duration": {"tolerance_percent": 20},
+        "tempo": {"tolerance_bpm": 10, "octaves": False},
+        "chroma": {"keep_fraction": 0.01, "distance": "euclidean", "transpose": "oti"},
+    }
+
+
+def test_threads_get_the_answers_of_one(song_catalog):
+    ids = all_ids(song_catalog)
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(song_catalog.prune, ids)) == list(map(song_catalog.prune, ids))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"rejectors": {"tempo": {}, "chroma": {}}}, "need a rule"),
+        ({"rejectors": {"tempo": {}}, "rule": 2}, "above the number"),
+        ({"rejectors": {}}, "rejectors is empty"),
+        ({"rejectors": {"loudness": {}}}, "rejectors.loudness: no such field"),
+        ({"rejectors": {"chroma": {"keep": 1, "keep_fraction": 0.5}}}, "not both"),
+        ({"rejectors": {"chroma": {"keep_fraction": 5}}}, "rejectors.chroma.keep_fraction"),
+        ({"rejectors": {"tempo": {"tolerance_bpm": float("nan")}}}, "tolerance_bpm"),
+        ({"rule": "most"}, "rule: give union"),
+        ({"rule": True}, "rule: give union"),
+        ({"limit": -1}, "limit"),
+    ],
+)
+def test_faulty_options_name_their_field(song_catalog, options, cause):
+    with pytest.raises(InputError, match=cause):
+        song_catalog.prune(QUERY, **options)
+
+
+def test_text_is_an_id_and_never_a_path(song_catalog, songs):
+    with pytest.raises(UnknownTrackError):
+        song_catalog.prune(str(songs / f"{QUERY}.npz"))
+
+
+def test_a_rejector_without_its_data_says_so(song_catalog, tmp_path):
+    cens = from_chroma(random_chroma(1), frame_rate=2, kind="cens")
+    with pytest.raises(MissingDataError, match="query has no tempo"):
+        song_catalog.prune(cens, rule="union")
+    index(tmp_path / "c", save(tmp_path / "a.npy", 1), read={"frame_rate": 2, "kind": "hpcp"})
+    with pytest.raises(MissingDataError, match="No track in the catalog has a tempo"):
+        Catalog.open(tmp_path / "c").prune(song_catalog.track(QUERY), rejectors={"tempo": {}})
+    with pytest.raises(MissingDataError, match=r"cens chroma and the catalog hpcp.*progression"):
+        Catalog.open(tmp_path / "c").prune(cens, rejectors={"chroma": {}})
