@@ -1,5 +1,7 @@
 """The rejectors as a user would write them with NumPy and FAISS: our peers, and our check."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import faiss
 import numpy as np
 
@@ -33,12 +35,23 @@ class Tables:
         return bags
 
 
-def sharded(parts):
-    """One index over several, each searched on a thread of its own."""
-    index = faiss.IndexShards(parts[0].d, True, True)
-    for part in parts:
-        index.add_shard(part)
-    return index
+class Shards:
+    """One index over several, each searched by one thread.
+
+    FAISS's own `IndexShards` starts threads that ignore the OpenMP limit, and is slower.
+    """
+
+    def __init__(self, parts):
+        self.parts = parts
+        self._firsts = np.cumsum([0, *(part.ntotal for part in parts[:-1])])
+        self._threads = ThreadPoolExecutor(len(parts), "", faiss.omp_set_num_threads, [1])
+
+    def search(self, queries, count):
+        found = list(self._threads.map(lambda part: part.search(queries, count), self.parts))
+        distances, rows = (np.stack(each) for each in zip(*found, strict=True))
+        rows += np.where(rows < 0, 0, self._firsts[:, None, None])
+        largest = self.parts[0].metric_type == faiss.METRIC_INNER_PRODUCT
+        return faiss.merge_knn_results(distances, rows, keep_max=largest)
 
 
 def flat_index(vectors):
@@ -50,7 +63,7 @@ def flat_index(vectors):
 def flat_settings(bags):
     """Ways to run one flat search, by name: an index and its OpenMP threads."""
     whole = flat_index(bags)
-    shards = sharded([flat_index(part) for part in np.array_split(bags, CORES)])
+    shards = Shards([flat_index(part) for part in np.array_split(bags, CORES)])
     return {"default threads": (whole, CORES), "one thread": (whole, 1), "shards": (shards, 1)}
 
 

@@ -21,7 +21,7 @@ from coversieve.track import PITCHES, ChromaKind, Track
 
 _LANES = 16
 _LAST_WORDS = WORDS % _LANES
-_ROWS_AHEAD = 6
+_ROWS_AHEAD = 8
 
 
 class Chroma(Nearest[ChromaOptions]):

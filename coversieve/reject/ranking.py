@@ -16,7 +16,9 @@ UNSETTLED = 255
 """In place of a transposition that is not known yet."""
 
 _NO_CEILING = np.finfo(np.float32).max
-_SAMPLE = 8192
+_SAMPLE = 16_384
+# On real bags, about 1.4 times as many bounds as costs lie under a cut.
+_OVERSHOOT = 1.5
 
 
 class Ranking:
@@ -45,29 +47,26 @@ class Ranking:
             return np.empty(0, np.int64)
         among = self._snapshot.live if among is None else among
         order = self._snapshot.id_order
-        reach = count
-        ceiling = self._likely_ceiling(reach, among)
+        reach, proven = count * _OVERSHOOT, _NO_CEILING
         while True:
-            rows = _rows_up_to(self.costs, ceiling, among, 2 * reach)
+            ceiling = min(self._likely_ceiling(reach, among), proven)
+            rows = _rows_up_to(self.costs, ceiling, among, 2 * int(reach))
             self.settle(rows)
             keys = sort_keys(self.costs, order.ranks, rows)
-            if len(keys) < count and ceiling < _NO_CEILING:
-                reach *= 4
-                ceiling = self._likely_ceiling(reach, among)
-                continue
             keys.sort()
-            best = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
+            best: I64 = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
+            if len(best) == count:
+                proven = self.costs[best[-1]]
             # Every row not looked at costs more than the ceiling.
-            if len(best) == 0 or self.costs[best[-1]] <= ceiling:
+            if proven <= ceiling:
                 return best
-            ceiling = self.costs[best[-1]]
+            reach *= _OVERSHOOT
 
-    def _likely_ceiling(self, count: int, among: Bool) -> np.float32:
-        """A cost that somewhat more than `count` rows stay under, judging by a sample."""
+    def _likely_ceiling(self, count: float, among: Bool) -> np.float32:
+        """A cost that about `count` rows stay under, judging by a sample."""
         step = len(self.costs) // _SAMPLE | 1
         sample = self.costs[::step][among[::step]]
-        expected = 1.1 * count / step
-        place = math.ceil(expected + 2 * math.sqrt(expected))
+        place = math.ceil(count / step + math.sqrt(count / step)) + 1
         if place >= len(sample):
             return _NO_CEILING
         return min(np.partition(sample, place)[place], _NO_CEILING)

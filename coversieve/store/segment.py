@@ -81,9 +81,9 @@ class Segment:
         ordered = self.arrays[f"{column}.sorted"]
         first = ordered.searchsorted(keys)
         counts = ordered.searchsorted(keys, "right") - first
+        if not counts.any():
+            return counts[:0], counts[:0]
         places = np.repeat(np.arange(len(keys)), counts)
-        if len(places) == 0:
-            return places, places
         within = np.arange(len(places)) - offsets_of(counts)[places]
         rows = self.arrays[f"{column}.rows"][first[places] + within].astype(np.int64)
         return places[self.live[rows]], rows[self.live[rows]]

@@ -103,6 +103,8 @@ class Snapshot:
                 stored = segment.ragged["id"][rows].texts()
                 same = [ids[place] == text for place, text in zip(places, stored, strict=True)]
                 found[places[same]] = start + rows[same]
+                if found.min() >= 0:
+                    break
         return found
 
     def row_of(self, track_id: str) -> int:
