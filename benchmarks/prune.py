@@ -11,6 +11,7 @@ from coversieve import Catalog
 from coversieve.kernels.pool import CORES
 
 QUERIES = 60
+WARM_UP_QUERIES = 30
 PEER_QUERIES = 10
 CHECKED_QUERIES = 4
 LIMIT = 10_000
@@ -33,7 +34,11 @@ class Comparison:
         self.bags = self.tables.all_bags()
         self.keep = -(-(len(self.catalog) - 1) // 100)
         timed = np.flatnonzero(~np.isnan(self.tables.tempo))
-        self.places = np.random.default_rng(1).choice(timed, QUERIES + 1, replace=False)
+        chosen = np.random.default_rng(1).choice(timed, QUERIES + WARM_UP_QUERIES, replace=False)
+        self.places = chosen[:QUERIES]
+        # The peers' arrays are in memory already. Other queries map the catalog's pages likewise.
+        for place in chosen[QUERIES:]:
+            self.prune(place, rejectors={"chroma": {}})
         self.rows = []
 
     def prune(self, place, **options):

@@ -98,7 +98,7 @@ def test_every_setting_gives_what_the_definitions_give(seed, count, commits, dat
     with (
         tempfile.TemporaryDirectory() as folder,
         # Small enough that these catalogs take the threaded and the sampled paths.
-        mock.patch.multiple(snapshot, _SCAN_ROWS=32, _VISIT_ROWS=4),
+        mock.patch.object(snapshot, "_SCAN_ROWS", 32),
         mock.patch.object(ranking, "_SAMPLE", data.draw(st.sampled_from([8, 8192]))),
     ):
         catalog = build(Path(folder), tracks, commits, removed=tracks[len(live) :])
@@ -130,7 +130,7 @@ def test_the_scan_never_overstates_a_cost_and_is_close(tmp_path, distance, trans
         query = Query.of(catalog.snapshot, track)
         ranked = Chroma(query, ChromaOptions(distance=distance, transpose=transpose)).rank()
         bounds = ranked.costs[:150].copy()
-        ranked.settle(np.arange(150))
+        ranked.best(150)
         assert (bounds <= ranked.costs[:150]).all()
         assert ((ranked.costs[:150] - bounds)[bounds != 0] < 0.03).all()
 

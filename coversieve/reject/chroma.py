@@ -76,7 +76,7 @@ class Chroma(Nearest[ChromaOptions]):
             _settle(*stored, first, rows, own["bags"], profile, rooted, by_oti, costs, rolls)
 
         snapshot.scan(bound)
-        return Ranking(self.query, costs, rolls, lambda rows: snapshot.visit(settle, rows))
+        return Ranking(self.query, costs, rolls, settle)
 
     def scores(self, costs: F32) -> F64:
         wide = costs.astype(np.float64)

@@ -82,10 +82,13 @@ def transpositions(query: Query, rows: I64) -> Array:
     rolls = np.empty(query.snapshot.rows, np.uint8)
     query_profile = rolled_profile(profile_of(query.track.chroma))
 
-    def fill(segment: Segment, first: int, some: I64) -> None:
+    rising = np.sort(rows)
+
+    def fill(segment: Segment, first: int, start: int, stop: int) -> None:
+        some = rising[slice(*rising.searchsorted((first + start, first + stop)))]
         _fill_rolls(segment.arrays["profile"], first, some, query_profile, rolls)
 
-    query.snapshot.visit(fill, np.sort(rows))
+    query.snapshot.scan(fill)
     return rolls[rows]
 
 

@@ -10,7 +10,7 @@ from coversieve.arrays import F32, I32, I64, U8, U64, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 from coversieve.reject.query import Query
-from coversieve.store.segment import BLOCK
+from coversieve.store.segment import BLOCK, Segment
 
 UNSETTLED = 255
 """In place of a transposition that is not known yet."""
@@ -33,7 +33,7 @@ class Ranking:
         query: Query,
         costs: F32,
         transpositions: U8 | None = None,
-        settle: Callable[[I64], None] = lambda rows: None,
+        settle: Callable[[Segment, int, I64], None] = lambda segment, first, rows: None,
     ) -> None:
         query.rule_out(costs, np.inf)
         self.costs = costs
@@ -50,10 +50,7 @@ class Ranking:
         reach, proven = count * _OVERSHOOT, _NO_CEILING
         while True:
             ceiling = min(self._likely_ceiling(reach, among), proven)
-            rows = _rows_up_to(self.costs, ceiling, among, 2 * int(reach))
-            self.settle(rows)
-            keys = sort_keys(self.costs, order.ranks, rows)
-            keys.sort()
+            keys = self.keys_up_to(ceiling, among)
             best: I64 = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
             if len(best) == count:
                 proven = self.costs[best[-1]]
@@ -61,6 +58,20 @@ class Ranking:
             if proven <= ceiling:
                 return best
             reach *= _OVERSHOOT
+
+    def keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
+        """Settle the rows whose cost may be at most `ceiling`, and give their sorted keys."""
+        ranks, found = self._snapshot.id_order.ranks, [np.empty(0, np.uint64)]
+
+        def collect(segment: Segment, first: int, start: int, stop: int) -> None:
+            rows = _rows_up_to(self.costs, ceiling, among, first + start, first + stop)
+            self.settle(segment, first, rows)
+            found.append(sort_keys(self.costs, ranks, rows))
+
+        self._snapshot.scan(collect)
+        keys = np.concatenate(found)
+        keys.sort()
+        return keys
 
     def _likely_ceiling(self, count: float, among: Bool) -> np.float32:
         """A cost that about `count` rows stay under, judging by a sample."""
@@ -73,21 +84,19 @@ class Ranking:
 
 
 @kernel
-def _rows_up_to(costs: F32, ceiling: np.float32, among: Bool, expected: int) -> I64:
-    rows = np.empty(min(expected, len(costs)) + BLOCK, np.int64)
-    first = found = 0
-    while True:
-        while first < len(costs) and found + BLOCK <= len(rows):
-            hits = simd.bits_at_most(simd.load(costs, first, np.float32, BLOCK), ceiling)
-            hits &= ~simd.bits_at_most(simd.load(among, first, np.uint8, BLOCK), 0)
-            while hits:
-                rows[found] = first + trailing_zeros(hits)
-                found += 1
-                hits &= hits - 1
-            first += BLOCK
-        if first == len(costs):
-            return rows[:found]
-        rows = np.concatenate((rows, rows))
+def _rows_up_to(costs: F32, ceiling: np.float32, among: Bool, start: int, stop: int) -> I64:
+    rows = np.empty(stop - start, np.int64)
+    found = 0
+    for first in range(start, stop, BLOCK):
+        hits = simd.bits_at_most(simd.load(costs, first, np.float32, BLOCK), ceiling)
+        hits &= ~simd.bits_at_most(simd.load(among, first, np.uint8, BLOCK), 0)
+        # Most blocks have one hit or none, and a branch on that would often be mispredicted.
+        rows[found] = first + trailing_zeros(hits)
+        found += hits != 0
+        while hits := hits & hits - 1:
+            rows[found] = first + trailing_zeros(hits)
+            found += 1
+    return rows[:found]
 
 
 @kernel
@@ -96,6 +105,7 @@ def sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
     bits = costs.view(np.int32)
     keys = np.empty(len(rows), np.uint64)
     for place, row in enumerate(rows):
+        simd.prefetch(id_ranks, rows[min(place + 16, len(rows) - 1)])
         magnitude = np.int64(bits[row] & 0x7FFFFFFF)
         rising = 2**31 + (magnitude if bits[row] >= 0 else -magnitude)
         keys[place] = np.uint64(rising) << np.uint64(32) | np.uint64(id_ranks[row])

@@ -19,9 +19,8 @@ from coversieve.store.ragged import offsets_of
 from coversieve.store.segment import Segment, padded
 from coversieve.track import ChromaKind, Track, normalize_id
 
-# Below these sizes, waking a second thread costs more than it saves.
-_SCAN_ROWS = 32_768
-_VISIT_ROWS = 2_048
+# One thread's job. Below it, waking a second thread costs more than it saves.
+_SCAN_ROWS = 65_536
 
 
 def load_model(folder: Path, stored: StoredFile) -> Model:
@@ -127,17 +126,11 @@ class Snapshot:
 
     def scan(self, work: Callable[[Segment, int, int, int], object]) -> None:
         """Call `work(segment, its first catalog row, start, stop)` over all rows, on all cores."""
-        _run(work, self._spans, parallel=self.rows > _SCAN_ROWS)
-
-    def visit(self, work: Callable[[Segment, int, I64], object], rows: I64) -> None:
-        """Call `work(segment, its first catalog row, some of its rows)` for rising `rows`."""
-        cuts = rows.searchsorted(self.starts).tolist()
-        jobs = [
-            (segment, first, rows[start : min(start + _SCAN_ROWS, cuts[place + 1])])
-            for place, (segment, first) in enumerate(self.placed())
-            for start in range(cuts[place], cuts[place + 1], _SCAN_ROWS)
-        ]
-        _run(work, jobs, parallel=len(rows) > _VISIT_ROWS)
+        if self.rows > _SCAN_ROWS:
+            spread(lambda span: work(*span), self._spans)
+        else:
+            for span in self._spans:
+                work(*span)
 
     @cached_property
     def _spans(self) -> list[tuple[Segment, int, int, int]]:
@@ -146,11 +139,3 @@ class Snapshot:
             for segment, first in self.placed()
             for start in range(0, segment.rows, _SCAN_ROWS)
         ]
-
-
-def _run(work: Callable[..., object], jobs: Sequence[tuple[object, ...]], parallel: bool) -> None:
-    if parallel:
-        spread(lambda job: work(*job), jobs)
-    else:
-        for job in jobs:
-            work(*job)
