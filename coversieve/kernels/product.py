@@ -1,0 +1,56 @@
+"""A single-threaded float32 matrix product, several times faster than BLAS on small matrices."""
+
+import llvmlite.binding
+import numpy as np
+
+from coversieve.arrays import F32
+from coversieve.kernels.jit import inlined, kernel
+from coversieve.kernels.simd import load, splat, store
+
+ROWS = 6
+COLUMNS = 32
+"""A product's height and width must be multiples of `ROWS` and `COLUMNS`."""
+
+# Six rows of two registers each fill the multipliers and still fit in 16 registers.
+_LANES = COLUMNS if llvmlite.binding.get_host_cpu_features().get("avx512f") else COLUMNS // 2
+
+
+@kernel
+def convolve(
+    left: F32, right: F32, out: F32, shape: tuple[int, int, int], row_step: int, tap_step: int
+) -> None:
+    """Fill `out` with the rows of a product with `right`, whose `shape` is (taps, depth, columns).
+
+    All arrays are flat. A row of the left matrix is `taps` runs of `depth` values, `tap_step`
+    apart, and rows begin `row_step` apart. They may overlap, so a convolution needs no copy.
+    """
+    taps, depth, columns = shape
+    for column in range(0, columns, _LANES):
+        for row in range(0, len(out) // columns, ROWS):
+            s0 = s1 = s2 = s3 = s4 = s5 = splat(0, np.float32, _LANES)
+            right_at = column
+            for tap in range(taps):
+                start = row * row_step + tap * tap_step
+                for at in range(start, start + depth):
+                    values = load(right, right_at, np.float32, _LANES)
+                    right_at += columns
+                    # Unsigned positions spare Numba's test for negative ones.
+                    s0 += values * left[np.uintp(at)]
+                    s1 += values * left[np.uintp(at + row_step)]
+                    s2 += values * left[np.uintp(at + 2 * row_step)]
+                    s3 += values * left[np.uintp(at + 3 * row_step)]
+                    s4 += values * left[np.uintp(at + 4 * row_step)]
+                    s5 += values * left[np.uintp(at + 5 * row_step)]
+            out_at = row * columns + column
+            store(out, out_at, s0)
+            store(out, out_at + columns, s1)
+            store(out, out_at + 2 * columns, s2)
+            store(out, out_at + 3 * columns, s3)
+            store(out, out_at + 4 * columns, s4)
+            store(out, out_at + 5 * columns, s5)
+
+
+@inlined
+def multiply(left: F32, right: F32, out: F32, depth: int) -> None:
+    """out = left @ right, for flat matrices whose shared axis has length `depth`."""
+    convolve(left, right, out, (1, depth, len(right) // depth), depth, 0)
