@@ -27,8 +27,13 @@ def serving(folder):
         try:
             port = int(process.stderr.readline().split(":")[-1].split()[0])
             connection = http.client.HTTPConnection("127.0.0.1", port)
+            last_used = 0
 
             def call(path, body=None):
+                nonlocal last_used
+                if time.monotonic() - last_used > 2:  # the server drops idle connections
+                    connection.close()
+                last_used = time.monotonic()
                 content = body and json.dumps(body).encode()
                 headers = {"Content-Type": "application/json"}
                 connection.request("POST" if body else "GET", path, content, headers)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coversieve.catalog import Catalog as Catalog
+    from coversieve.errors import CalibrationError as CalibrationError
     from coversieve.errors import CatalogBusyError as CatalogBusyError
     from coversieve.errors import CatalogError as CatalogError
     from coversieve.errors import CoversieveError as CoversieveError
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "catalog": ["Catalog"],
     "errors": [
+        "CalibrationError",
         "CatalogBusyError",
         "CatalogError",
         "CoversieveError",

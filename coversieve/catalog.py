@@ -50,6 +50,7 @@ class Catalog:
         *,
         rejectors: Rejectors | Mapping[str, Mapping[str, Any]] | None = None,
         rule: Rule | None = None,
+        max_loss: float | None = None,
         limit: int | None = None,
         explain: bool = False,
     ) -> PruneResult:
@@ -58,8 +59,8 @@ class Catalog:
         The query is a track ID (`str`), a file (`Path`), or a `Track` from `read` or
         `from_chroma`. The options are those of `POST /v1/prune`.
         """
-        given = {"rejectors": rejectors, "rule": rule, "limit": limit, "explain": explain}
-        options = checked(PruneOptions, given)
+        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
+        options = checked(PruneOptions, setting | {"limit": limit, "explain": explain})
         return Sieve(self._query(query), options).result()
 
     def track(self, track_id: str) -> Track:
@@ -118,6 +119,7 @@ class Catalog:
             segments=len(snapshot.segments),
             removed_tracks=sum(segment.rows for segment in snapshot.segments) - snapshot.size,
             disk_bytes=sum(file.size for file in manifest.files()),
+            calibration=manifest.calibration,
         )
 
     def _query(self, query: QueryLike) -> Query:

@@ -21,6 +21,10 @@ class MissingDataError(CoversieveError):
     """The query or the catalog lacks what a requested rejector needs."""
 
 
+class CalibrationError(CoversieveError):
+    """The catalog has no calibration that can vouch for `max_loss`."""
+
+
 class CatalogError(CoversieveError):
     """A folder cannot be opened or written as a catalog."""
 

@@ -18,7 +18,9 @@ from coversieve.errors import InputError
 from coversieve.track import ChromaKind, pitch_class
 
 DEFAULT_KEEP_FRACTION = 0.01
+LEAST_DEFAULT_KEEP = 100
 
+Transpose = Literal["oti", "nearest"]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Tolerance = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 Count = Annotated[int, Field(ge=0, le=2**40, strict=True)]
@@ -98,8 +100,18 @@ class KeepOptions(Options):
 class ChromaOptions(KeepOptions):
     distance: Literal["euclidean", "bhattacharyya"] = "euclidean"
     """How two bags of words are compared."""
-    transpose: Literal["oti", "nearest"] = "oti"
+    transpose: Transpose = "oti"
     """`oti` takes the key shift from the mean chroma; `nearest` tries all 12."""
+
+
+class ProgressionOptions(KeepOptions):
+    """With no amount given, it keeps 1%, and at least 100 tracks."""
+
+    def with_amount(self, others: int) -> Self:
+        amount = super().with_amount(others)
+        if amount is not self and amount.count(others) < LEAST_DEFAULT_KEEP:
+            return self.model_copy(update={"keep": LEAST_DEFAULT_KEEP})
+        return amount
 
 
 class Rejectors(Options):
@@ -108,6 +120,7 @@ class Rejectors(Options):
     tempo: TempoOptions | None = None
     duration: DurationOptions | None = None
     chroma: ChromaOptions | None = None
+    progression: ProgressionOptions | None = None
 
     def chosen(self) -> dict[str, Options]:
         return {name: options for name, options in self if options is not None}
@@ -116,7 +129,7 @@ class Rejectors(Options):
 PAPER_REJECTORS = Rejectors(
     tempo=TempoOptions(), duration=DurationOptions(), chroma=ChromaOptions()
 )
-DEFAULT_REJECTORS = Rejectors(chroma=ChromaOptions(distance="bhattacharyya"))
+DEFAULT_REJECTORS = Rejectors(progression=ProgressionOptions())
 
 
 def _one_rule_error(rule: Any, validate: Any) -> Any:
@@ -141,9 +154,11 @@ def votes_needed(rule: Rule, voters: int) -> int:
 
 class PruneOptions(Options):
     rejectors: Rejectors | None = None
-    """Left out: the paper's three if a rule is given, else the best measured default."""
+    """Left out: the paper's three if a rule is given, else `progression`."""
     rule: Rule | None = None
     """How many rejectors must keep a track: union, majority, intersection or a number."""
+    max_loss: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
+    """In place of both: the calibrated setting that prunes most within this loss."""
     limit: Count | None = None
     """Return at most this many of the best candidates."""
     explain: bool = False
@@ -156,6 +171,8 @@ class PruneOptions(Options):
 
     @model_validator(mode="after")
     def _rule_fits_rejectors(self) -> Self:
+        if self.max_loss is not None and (self.rejectors or self.rule):
+            raise ValueError("max_loss picks the rejectors and the rule; give it or them")
         rejectors, rule = self.setting()
         voters = len(rejectors.chosen())
         if voters == 0:

@@ -20,6 +20,37 @@ class RejectorReport(Result):
     milliseconds: float
 
 
+class Basis(Result):
+    """What a calibration rests on."""
+
+    queries: int
+    works: int
+    mean_versions: float
+    """Other versions in the catalog, for each query. Songs with fewer are lost more often."""
+    catalog_size: int
+
+
+class Promise(Basis):
+    loss: float
+    """Of the chosen setting, on the calibration's queries."""
+    loss_upper_bound: float
+
+
+class CalibratedSetting(Result):
+    rejectors: Rejectors
+    rule: Rule
+    pruning: float
+    loss: float
+    loss_upper_bound: float
+
+
+class Calibration(Basis):
+    model: str
+    kinds: list[ChromaKind]
+    frontier: list[CalibratedSetting]
+    """From most pruning to least."""
+
+
 class PruneResult(Result):
     ids: list[str]
     """The candidates, best first."""
@@ -36,6 +67,8 @@ class PruneResult(Result):
     rule: Rule
     catalog_size: int
     catalog_version: int
+    calibration: Promise | None = None
+    """With `max_loss`: what the choice of setting rests on."""
     ordered_by: str | None = None
     """With `explain`: the rejector whose scores order the candidates."""
     scores: list[float | None] | None = None
@@ -94,6 +127,7 @@ class CatalogInfo(Result):
     removed_tracks: int
     """Removed or replaced tracks whose space `compact` would free."""
     disk_bytes: int
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,10 @@
 """One bounded pool of threads for every kernel in the process."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from functools import partial
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -20,17 +20,23 @@ def spread(work: Callable[[Job], object], jobs: Sequence[Job]) -> None:
     The caller never waits for a helper that has not begun, so calls may nest and a busy pool
     only makes them serial.
     """
-    waiting: SimpleQueue[Job] = SimpleQueue()
-    for job in jobs:
-        waiting.put(job)
-
-    def drain() -> None:
-        with suppress(Empty):
-            while True:
-                work(waiting.get_nowait())
-
-    helping = [_helpers.submit(drain) for _ in range(min(CORES, len(jobs)) - 1)]
-    drain()
+    # A cancelled helper lingers in the pool's queue, so all that it holds must be this, emptied.
+    waiting: deque[Callable[[], object]] = deque(partial(work, job) for job in jobs)
+    helping = [_helpers.submit(_drain, waiting) for _ in range(min(CORES, len(jobs)) - 1)]
+    _drain(waiting)
     for helper in helping:
         if not helper.cancel():
             helper.result()
+
+
+def _drain(waiting: deque[Callable[[], object]]) -> None:
+    try:
+        while True:
+            try:
+                job = waiting.popleft()
+            except IndexError:
+                return
+            job()
+    finally:
+        # After a failure or Ctrl-C, the other threads stop too.
+        waiting.clear()

@@ -1,11 +1,13 @@
 """Rejectors, each with its stored arrays and its scan, and the rules that combine them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from coversieve.arrays import I64, Array
 from coversieve.model.model import Model
 from coversieve.reject.chroma import Chroma
 from coversieve.reject.duration import Duration
+from coversieve.reject.progression import Progression
 from coversieve.reject.rejector import Rejector
 from coversieve.reject.tempo import Tempo
 from coversieve.store.segment import ColumnReader, Segment
@@ -15,12 +17,13 @@ REJECTORS: dict[str, type[Rejector[Any]]] = {
     "tempo": Tempo,
     "duration": Duration,
     "chroma": Chroma,
+    "progression": Progression,
 }
 
 
-def describe(track: Track, model: Model) -> dict[str, Array]:
-    """What all rejectors store of a track."""
-    return _merged([each.describe(track, model) for each in REJECTORS.values()])
+def describe(track: Track, model: Model, names: Iterable[str] = REJECTORS) -> dict[str, Array]:
+    """What the rejectors store of a track."""
+    return _merged([REJECTORS[name].describe(track, model) for name in names])
 
 
 def stored_descriptors(segment: Segment, rows: I64 | slice) -> dict[str, Array]:

@@ -18,6 +18,10 @@ from coversieve.reject import oti
 from coversieve.store.segment import BLOCK, padded
 from coversieve.track import PITCHES
 
+UNSETTLED = 16
+"""The scan adds this to each roll that it writes, to mark the cost as only a bound."""
+ROLL_IN_DOUBT = 15
+
 # What a share of 1 becomes in the scan's 16-bit lanes.
 _PLAIN_SCALE = 255**2 / 2
 _ROOT_SCALE = 255 * 64
@@ -126,6 +130,7 @@ def scan(
     query: ScanQuery,
     by_oti: bool,
     costs: F32,
+    marked_rolls: U8,
 ) -> None:
     """Bound the costs of a segment's rows from `start` to `stop`, both at block edges."""
     rolls = np.zeros(BLOCK, np.int32)
@@ -140,3 +145,6 @@ def scan(
             # With its roll in doubt a track could be anywhere, so it is always rechecked.
             doubtful = simd.splat(0, np.float32, BLOCK)
             simd.store(costs, row, simd.where_greater(certain, 0, bounds, doubtful))
+            roll = simd.load(rolls, 0, np.int32, BLOCK)
+            roll = simd.where_greater(certain, 0, roll, simd.splat(ROLL_IN_DOUBT, np.int32, BLOCK))
+            simd.store(marked_rolls, row, simd.convert(roll + UNSETTLED, np.uint8))

@@ -6,7 +6,6 @@ The cost is the squared Euclidean distance, or 1 − Σ√(p·q) for Bhattachary
 import numpy as np
 
 from coversieve.arrays import F32, F64, I32, I64, U8, Array
-from coversieve.errors import MissingDataError
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.model.codebook import WORDS
@@ -14,27 +13,31 @@ from coversieve.model.model import Model
 from coversieve.options import ChromaOptions
 from coversieve.reject import bag_codes, oti
 from coversieve.reject.query import Query
-from coversieve.reject.ranking import UNSETTLED, Ranking
+from coversieve.reject.ranking import Ranking
 from coversieve.reject.rejector import Nearest
 from coversieve.store.segment import ColumnReader, Segment, interleave
 from coversieve.track import PITCHES, ChromaKind, Track
 
 _LANES = 16
 _LAST_WORDS = WORDS % _LANES
-_ROWS_AHEAD = 8
+_ROWS_AHEAD = 12
 
 
 class Chroma(Nearest[ChromaOptions]):
-    def __init__(self, query: Query, options: ChromaOptions) -> None:
-        super().__init__(query, options)
+    @classmethod
+    def lack(cls, query: Query) -> str | None:
         kind = query.track.kind
         stored = query.snapshot.kinds.keys() - {ChromaKind.UNSPECIFIED}
         if stored and kind not in {*stored, ChromaKind.UNSPECIFIED}:
-            raise MissingDataError(
+            return (
                 f"The query has {kind} chroma and the catalog {' and '.join(sorted(stored))}. "
                 "Bags of different kinds cannot be compared; use the progression rejector."
             )
-        self._rooted = options.distance == "bhattacharyya"
+        return None
+
+    @property
+    def _rooted(self) -> bool:
+        return self.options.distance == "bhattacharyya"
 
     @classmethod
     def describe(cls, track: Track, model: Model) -> dict[str, Array]:
@@ -60,7 +63,7 @@ class Chroma(Nearest[ChromaOptions]):
         coded = bag_codes.scan_query(own["bags"], own["profile"], rooted)
         profile = oti.rolled_profile(own["profile"])
         costs = np.empty(snapshot.rows, np.float32)
-        rolls = np.full(snapshot.rows, UNSETTLED, np.uint8)
+        rolls = np.empty(snapshot.rows, np.uint8)
 
         def bound(segment: Segment, first: int, start: int, stop: int) -> None:
             arrays = segment.arrays
@@ -69,7 +72,7 @@ class Chroma(Nearest[ChromaOptions]):
                 arrays["bags.errors"][int(rooted)],
                 arrays["profile.codes"],
             )
-            bag_codes.scan(*codes, start, stop, coded, by_oti, costs[first:])
+            bag_codes.scan(*codes, start, stop, coded, by_oti, costs[first:], rolls[first:])
 
         def settle(segment: Segment, first: int, rows: I64) -> None:
             stored = segment.arrays["bags"], segment.arrays["profile"]
@@ -117,16 +120,17 @@ def _settle(
     rolls: U8,
 ) -> None:
     """Replace bounds by the costs that the FAISS vectors give."""
-    rows = rows[rolls[rows] == UNSETTLED]
+    rows = rows[rolls[rows] >= bag_codes.UNSETTLED]
     for place, row in enumerate(rows):
         ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)] - first
-        simd.prefetch(profiles, ahead * PITCHES)
-        simd.prefetch(profiles, ahead * PITCHES + PITCHES - 1)
-        for word in range(0, (1 if by_oti else PITCHES) * WORDS + _LANES, _LANES):
-            simd.prefetch(bags, ahead * PITCHES * WORDS + word)
+        words = (1 if by_oti else PITCHES) * WORDS
+        for word in range(0, words + _LANES, _LANES):
+            simd.prefetch(bags, ahead * PITCHES * WORDS + min(word, words - 1))
         bag = (row - first) * PITCHES
         if by_oti:
-            rolls[row] = oti.exact_roll(profiles, row - first, query_profile)
+            rolls[row] -= bag_codes.UNSETTLED
+            if rolls[row] == bag_codes.ROLL_IN_DOUBT:
+                rolls[row] = oti.exact_roll(profiles, row - first, query_profile)
             costs[row] = _cost(bags, bag, query_bags, rolls[row], rooted)
             continue
         costs[row] = np.inf

@@ -14,6 +14,8 @@ class Query:
     track: Track
     row: int | None = None
     """The track's own catalog row, if it was asked for by ID. It is never a candidate."""
+    as_stored: bool = False
+    """Whether the descriptors at that row are this track's."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, query: str | int | Track) -> "Query":
@@ -21,7 +23,7 @@ class Query:
         if isinstance(query, Track):
             return cls(snapshot, query)
         row = snapshot.row_of(query) if isinstance(query, str) else query
-        return cls(snapshot, snapshot.track(row), row)
+        return cls(snapshot, snapshot.track(row), row, as_stored=True)
 
     @cached_property
     def others(self) -> int:

@@ -12,9 +12,6 @@ from coversieve.kernels.jit import kernel
 from coversieve.reject.query import Query
 from coversieve.store.segment import BLOCK, Segment
 
-UNSETTLED = 255
-"""In place of a transposition that is not known yet."""
-
 _NO_CEILING = np.finfo(np.float32).max
 _SAMPLE = 16_384
 # On real bags, about 1.4 times as many bounds as costs lie under a cut.
@@ -33,12 +30,12 @@ class Ranking:
         query: Query,
         costs: F32,
         transpositions: U8 | None = None,
-        settle: Callable[[Segment, int, I64], None] = lambda segment, first, rows: None,
+        settle: Callable[[Segment, int, I64], None] | None = None,
     ) -> None:
         query.rule_out(costs, np.inf)
         self.costs = costs
         self.transpositions = transpositions
-        self.settle = settle
+        self._settle = settle
         self._snapshot = query.snapshot
 
     def best(self, count: int, among: Bool | None = None) -> I64:
@@ -50,7 +47,7 @@ class Ranking:
         reach, proven = count * _OVERSHOOT, _NO_CEILING
         while True:
             ceiling = min(self._likely_ceiling(reach, among), proven)
-            keys = self.keys_up_to(ceiling, among)
+            keys = self._keys_up_to(ceiling, among)
             best: I64 = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
             if len(best) == count:
                 proven = self.costs[best[-1]]
@@ -59,19 +56,29 @@ class Ranking:
                 return best
             reach *= _OVERSHOOT
 
-    def keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
-        """Settle the rows whose cost may be at most `ceiling`, and give their sorted keys."""
+    def exact_costs(self) -> F32:
+        """Settle every row."""
+        if self._settle:
+            self._visit(_NO_CEILING, self._snapshot.live, lambda rows: None)
+        return self.costs
+
+    def _keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
         ranks, found = self._snapshot.id_order.ranks, [np.empty(0, np.uint64)]
-
-        def collect(segment: Segment, first: int, start: int, stop: int) -> None:
-            rows = _rows_up_to(self.costs, ceiling, among, first + start, first + stop)
-            self.settle(segment, first, rows)
-            found.append(sort_keys(self.costs, ranks, rows))
-
-        self._snapshot.scan(collect)
+        self._visit(ceiling, among, lambda rows: found.append(_sort_keys(self.costs, ranks, rows)))
         keys = np.concatenate(found)
         keys.sort()
         return keys
+
+    def _visit(self, ceiling: np.float32, among: Bool, take: Callable[[I64], None]) -> None:
+        """Settle the rows whose cost may be at most `ceiling`, and hand them to `take`."""
+
+        def visit_span(segment: Segment, first: int, start: int, stop: int) -> None:
+            rows = _rows_up_to(self.costs, ceiling, among, first + start, first + stop)
+            if self._settle:
+                self._settle(segment, first, rows)
+            take(rows)
+
+        self._snapshot.scan(visit_span)
 
     def _likely_ceiling(self, count: float, among: Bool) -> np.float32:
         """A cost that about `count` rows stay under, judging by a sample."""
@@ -100,7 +107,7 @@ def _rows_up_to(costs: F32, ceiling: np.float32, among: Bool, start: int, stop: 
 
 
 @kernel
-def sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
+def _sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
     """Integers that sort as (cost, ID) does. The low half is the ID's rank."""
     bits = costs.view(np.int32)
     keys = np.empty(len(rows), np.uint64)

@@ -8,6 +8,7 @@ from typing import ClassVar, Generic, TypeVar
 import numpy as np
 
 from coversieve.arrays import F32, F64, I32, I64, U8, Array
+from coversieve.errors import MissingDataError
 from coversieve.kernels.jit import kernel
 from coversieve.model.model import Model
 from coversieve.options import KeepOptions, Options
@@ -22,9 +23,15 @@ Keep = TypeVar("Keep", bound=KeepOptions)
 
 class Rejector(ABC, Generic[Settings]):
     def __init__(self, query: Query, options: Settings) -> None:
-        """Raises `MissingDataError` if the query or the catalog lacks what is needed."""
+        if lack := self.lack(query):
+            raise MissingDataError(lack)
         self.query = query
         self.options = options
+
+    @classmethod
+    def lack(cls, query: Query) -> str | None:
+        """What the query or the catalog lacks for this rejector, and the remedy."""
+        return None
 
     @classmethod
     def describe(cls, track: Track, model: Model) -> dict[str, Array]:
@@ -59,7 +66,7 @@ class Rejector(ABC, Generic[Settings]):
 
     def query_descriptors(self) -> dict[str, Array]:
         query = self.query
-        if query.row is None:
+        if query.row is None or not query.as_stored:
             return self.describe(query.track, query.snapshot.model)
         segment, row = query.snapshot.locate(query.row)
         stored = self.stored_descriptors(segment, np.array([row]))

@@ -12,6 +12,7 @@ import numpy as np
 from coversieve.arrays import F64, I64, Array, Bool
 from coversieve.options import PruneOptions, Rejectors, votes_needed
 from coversieve.reject import REJECTORS, oti
+from coversieve.reject.calibrated import promise_for
 from coversieve.reject.query import Query
 from coversieve.reject.rejector import Nearest, Rejector
 from coversieve.results import PruneResult, RejectorReport
@@ -29,7 +30,10 @@ class Sieve:
     """One query's run through the rejectors."""
 
     def __init__(self, query: Query, options: PruneOptions) -> None:
-        chosen, self._rule = options.setting()
+        (chosen, self._rule), self._promise = options.setting(), None
+        if options.max_loss is not None:
+            setting, self._promise = promise_for(query, options.max_loss)
+            chosen, self._rule = setting.rejectors, setting.rule
         self._query = query
         self._options = options
         self._rejectors: dict[str, Rejector[Any]] = {
@@ -65,6 +69,7 @@ class Sieve:
             rule=self._rule,
             catalog_size=snapshot.size,
             catalog_version=snapshot.manifest.version,
+            calibration=self._promise,
             seconds=dict(self._seconds),
             **(self._explained(candidates) if self._options.explain else {}),
         )

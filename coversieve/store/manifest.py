@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 
 from coversieve.arrays import Bool
 from coversieve.errors import CatalogError, DamagedCatalogError
+from coversieve.results import Calibration
 from coversieve.store.files import RESTORE, StoredFile
 
 FORMAT = 1
@@ -58,6 +59,7 @@ class Manifest(BaseModel, frozen=True):
     sources: tuple[Source, ...] = ()
     skipped: StoredFile | None = None
     """Stamps of the files that hold no chroma, so that a rerun need not open them."""
+    calibration: Calibration | None = None
 
     def files(self) -> list[StoredFile]:
         singles = [file for file in (self.model, self.skipped) if file]

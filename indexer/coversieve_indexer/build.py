@@ -4,20 +4,23 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from coversieve.model.codebook import Codebook
 from coversieve.model.model import Model
 from coversieve.options import ReadOptions
+from coversieve.progress import Progress
 from coversieve.store.columns import Origin
 from coversieve_indexer.admit import Admission, is_gone
-from coversieve_indexer.extract import Extract, Reading, Task, read_file
+from coversieve_indexer.extract import Reading, Task, extract, read_file
 from coversieve_indexer.fit_codebook import MAX_FRAMES, SEED, fit_codebook
 from coversieve_indexer.metadata import Given, read_metadata, with_metadata
 from coversieve_indexer.plan import Planner, batches, task_of
 from coversieve_indexer.sources import Found, Sources, Walk, is_within, parse, printable
-from coversieve_indexer.summary import MAX_LISTED_PROBLEMS, Problem, Progress, Silent, Summary
+from coversieve_indexer.summary import MAX_LISTED_PROBLEMS, Problem, Summary
 from coversieve_indexer.workers import Workers
 from coversieve_indexer.writer import Stored, Writer
 
@@ -47,7 +50,7 @@ def index(
     metadata = read_metadata(options.metadata) if options.metadata else {}
     with Writer.open(catalog, create=True) as writer:
         known = Sources(parsed, writer.manifest.sources, catalog)
-        return _Run(writer, known, metadata, workers, options, progress or Silent()).run()
+        return _Run(writer, known, metadata, workers, options, progress or Progress()).run()
 
 
 def _crashed(job: Task | Reading) -> Reading:
@@ -124,20 +127,19 @@ class _Run:
                 break
         self._progress.stage("Fitting the codebook")
         chromas = [track.chroma for reading in readings for track in reading.tracks.values()]
-        self._writer.set_model(Model(fit_codebook(chromas)))
+        self._writer.set_model(Model(fit_codebook(chromas, Codebook.bundled())))
         return {reading.task.stamp: reading for reading in readings}
 
     def _extract(self, jobs: Iterator[Task | Reading]) -> None:
-        assert self._writer.manifest.model is not None
-        extract = Extract(self._writer.folder, self._writer.manifest.model)
-        for readings in self._workers.map(extract, batches(jobs), _crashed):
+        work = partial(extract, self._writer.model)
+        for readings in self._workers.map(work, batches(jobs), _crashed):
             self._take(readings)
             whole = []
             for reading in readings:
                 sound = bool(reading.songs) and not reading.problems
                 rest: list[list[Task | Reading]] = [[task] for task in reading.remaining_tasks()]
                 self._progress.advance(1 / (1 + len(rest)))
-                for part in self._workers.map(extract, rest, _crashed):
+                for part in self._workers.map(work, rest, _crashed):
                     self._take(part)
                     self._progress.advance(1 / (1 + len(rest)))
                     sound &= not part[0].problems
@@ -166,7 +168,7 @@ class _Run:
         self._summary.failed += 1
         if len(self._summary.problems) < MAX_LISTED_PROBLEMS:
             self._summary.problems.append(problem)
-        self._progress.problem(problem)
+        self._progress.warn(f"Left out {problem.path}: {problem.cause}")
 
     def _apply_metadata(self) -> None:
         """Give the list's values to the tracks whose files were not read again."""

@@ -86,25 +86,24 @@ def read_file(task: Task) -> Reading:
 
 
 @dataclass(frozen=True)
-class Extract:
-    """Reads a file, unless that is done already, and describes its tracks with a stored model."""
+class StoredModel:
+    """A model as it travels to workers: by name. Each loads it once."""
 
     catalog: Path
-    model: StoredFile
-
-    def __call__(self, job: Task | Reading) -> Reading:
-        reading = read_file(job) if isinstance(job, Task) else job
-        model = self.loaded_model()
-        for position, track in reading.tracks.items():
-            reading.descriptors[position] = reject.describe(track, model)
-        return reading
-
-    def __hash__(self) -> int:
-        return hash(self.model.name)
+    file: StoredFile = field(hash=False)
 
     @lru_cache(maxsize=1)  # noqa: B019  # one model is meant to outlive each task
-    def loaded_model(self) -> Model:
-        return load_model(self.catalog, self.model)
+    def load(self) -> Model:
+        return load_model(self.catalog, self.file)
+
+
+def extract(stored: StoredModel, job: Task | Reading) -> Reading:
+    """Read a file, unless that is done already, and describe its tracks."""
+    reading = read_file(job) if isinstance(job, Task) else job
+    model = stored.load()
+    for position, track in reading.tracks.items():
+        reading.descriptors[position] = reject.describe(track, model)
+    return reading
 
 
 def _content_hash(path: Path) -> int:

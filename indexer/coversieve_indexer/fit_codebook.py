@@ -18,13 +18,13 @@ _ROUGH_FRAMES = 30_000
 _FINAL_ROUNDS = 3
 
 
-def fit_codebook(chromas: Sequence[U8]) -> Codebook:
-    """K-Means on random sounding frames, or the bundled words if there are too few."""
+def fit_codebook(chromas: Sequence[U8], fallback: Codebook) -> Codebook:
+    """K-Means on random sounding frames, or `fallback` if there are too few."""
     frames = np.concatenate([np.empty((0, PITCHES), np.uint8), *chromas])
     frames = frames[frames.any(axis=1)]
     frames = frames[np.random.default_rng(SEED).permutation(len(frames))[:MAX_FRAMES]]
     if len(frames) < MIN_FRAMES or len(np.unique(frames[:MIN_FRAMES], axis=0)) < 2 * WORDS:
-        return Codebook.bundled()
+        return fallback
 
     from sklearn.cluster import KMeans  # takes a second, which later runs do not need
     from threadpoolctl import threadpool_limits
@@ -53,4 +53,5 @@ def sample_chroma(snapshot: Snapshot) -> list[U8]:
 
 
 if __name__ == "__main__":
-    np.save(BUNDLED_CODEBOOK, fit_codebook(sample_chroma(Snapshot.open(Path(sys.argv[1])))).words)
+    sample = sample_chroma(Snapshot.open(Path(sys.argv[1])))
+    np.save(BUNDLED_CODEBOOK, fit_codebook(sample, Codebook.bundled()).words)

@@ -1,13 +1,14 @@
-"""Removing tracks, reclaiming their space, and checking a catalog's bytes."""
+"""The small changes to a catalog, and the check of its bytes."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from coversieve.errors import DamagedCatalogError, UnknownTrackError
+from coversieve.progress import Progress
+from coversieve.results import Calibration
 from coversieve.store import files
 from coversieve.store.manifest import read_manifest
 from coversieve.track import normalize_id
-from coversieve_indexer.summary import Progress, Silent
 from coversieve_indexer.writer import Writer
 
 
@@ -33,9 +34,15 @@ def compact(catalog: Path) -> None:
         writer.commit(compact=True)
 
 
+def store_calibration(catalog: Path, calibration: Calibration) -> None:
+    with Writer.open(catalog) as writer:
+        writer.amend(calibration=calibration)
+        writer.commit()
+
+
 def verify(catalog: Path, progress: Progress | None = None) -> list[files.StoredFile]:
     """Check every byte of the current version, and return its files. Names all that are damaged."""
-    progress = progress or Silent()
+    progress = progress or Progress()
     sound: set[str] = set()
     manifest = read_manifest(catalog)
     while True:

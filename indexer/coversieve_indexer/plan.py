@@ -11,12 +11,13 @@ from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import U64
 from coversieve.options import ReadOptions
+from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
 from coversieve.store.files import map_arrays
 from coversieve_indexer.extract import Reading, Task
 from coversieve_indexer.metadata import Given
 from coversieve_indexer.sources import Found
-from coversieve_indexer.summary import Progress, Summary
+from coversieve_indexer.summary import Summary
 from coversieve_indexer.writer import Stored, Writer
 
 Job = TypeVar("Job", bound=Task | Reading)

@@ -1,7 +1,5 @@
 """What an indexing run did."""
 
-from typing import Protocol
-
 from pydantic import BaseModel
 
 MAX_LISTED_PROBLEMS = 1000
@@ -31,24 +29,3 @@ class Summary(BaseModel):
     """IDs in the metadata list that the catalog does not have."""
     catalog_size: int = 0
     catalog_version: int = 0
-
-
-class Progress(Protocol):
-    """How long work tells of itself."""
-
-    def stage(self, name: str, total: int | None = None) -> None: ...
-
-    def advance(self, steps: float = 1) -> None: ...
-
-    def problem(self, problem: Problem) -> None: ...
-
-
-class Silent:
-    def stage(self, name: str, total: int | None = None) -> None:
-        pass
-
-    def advance(self, steps: float = 1) -> None:
-        pass
-
-    def problem(self, problem: Problem) -> None:
-        pass

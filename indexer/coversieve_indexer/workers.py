@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from typing import Self, TypeVar
 
+from coversieve.kernels.pool import CORES
+
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
@@ -16,10 +18,10 @@ _BATCHES_PER_WORKER = 3
 
 
 class Workers:
-    def __init__(self, count: int, start: Callable[[int], Executor] | None = None) -> None:
-        self._count = count
+    def __init__(self, count: int | None, start: Callable[[int], Executor] | None = None) -> None:
+        self._count = count or CORES
         self._start = start or _start_processes
-        self._pool = self._start(count)
+        self._pool = self._start(self._count)
 
     def __enter__(self) -> Self:
         return self

@@ -25,6 +25,7 @@ from coversieve.store.manifest import (
 )
 from coversieve.store.segment import Segment, write_segment
 from coversieve_indexer import merging
+from coversieve_indexer.extract import StoredModel
 
 
 class Stored(NamedTuple):
@@ -125,6 +126,11 @@ class Writer:
         path = self.folder / f"{new_stem(role)}.arrays"
         return write_arrays(path, {name: [array] for name, array in arrays.items()})
 
+    @property
+    def model(self) -> StoredModel:
+        assert self.manifest.model is not None
+        return StoredModel(self.folder.absolute(), self.manifest.model)
+
     def set_model(self, model: Model) -> None:
         self.amend(model=self.write_file("model", model.arrays()))
 
@@ -149,7 +155,7 @@ class Writer:
 
     def rewrite(self, old: list[Segment], *added: Columns) -> None:
         """Replace some segments by one that has their live rows and those of `added`."""
-        self.replace(old, [*map(_live_columns, old), *added])
+        self.replace(old, [*map(live_columns, old), *added])
 
     def replace(self, old: list[Segment], parts: list[Columns]) -> None:
         record = write_segment(self.folder, parts, reject.scan_arrays)
@@ -157,7 +163,7 @@ class Writer:
         self.segments.append(Segment(self.folder, record))
 
 
-def _live_columns(segment: Segment) -> Columns:
+def live_columns(segment: Segment) -> Columns:
     rows: I64 | slice = slice(None) if segment.live.all() else np.flatnonzero(segment.live)
     return {**segment.columns(rows), **reject.stored_descriptors(segment, rows)}
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from coversieve.errors import (
+    CalibrationError,
     CatalogError,
     CoversieveError,
     InputError,
@@ -24,6 +25,7 @@ _KINDS: dict[type[CoversieveError], tuple[int, str, str]] = {
     InputError: (422, "input", "The request cannot be used as given"),
     UnknownTrackError: (404, "unknown-track", "No such track"),
     MissingDataError: (422, "missing-data", "The query or catalog lacks what is needed"),
+    CalibrationError: (422, "calibration", "No calibration can vouch for max_loss"),
     CatalogError: (503, "catalog", "The catalog is not ready"),
 }
 

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from coversieve.errors import CoversieveError
-from coversieve_app.cli import demo, index, maintain, prune, serve
+from coversieve_app.cli import demo, evaluate, index, maintain, prune, serve, train
 from coversieve_app.cli.output import FAILED, complain
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ for command in (
     index.index,
     prune.prune,
     serve.serve,
+    evaluate.evaluate,
+    train.train,
     maintain.tracks,
     maintain.info,
     maintain.remove,

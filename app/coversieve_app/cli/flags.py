@@ -11,7 +11,9 @@ from typer import Option
 from coversieve.errors import InputError
 
 if TYPE_CHECKING:
+    from coversieve.evaluate.labels import Works
     from coversieve.options import ReadOptions
+    from coversieve.store.snapshot import Snapshot
 
 CatalogFolder = Annotated[
     Path, Option("--catalog", metavar="DIR", envvar="COVERSIEVE_CATALOG", help="The catalog.")
@@ -26,6 +28,20 @@ Jobs = Annotated[
 Host = Annotated[str, Option(envvar="COVERSIEVE_HOST", help="The address to listen on.")]
 Port = Annotated[
     int, Option(min=0, max=65535, envvar="COVERSIEVE_PORT", help="0 picks a free one.")
+]
+
+LabelFiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--labels",
+        metavar="FILE...",
+        help="A track_id,work_id table, a SecondHandSongs list or Da-TACOS metadata.",
+    ),
+]
+# An option takes one value, so the files that follow the first arrive as arguments.
+MoreLabelFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")]
+LabelsFromFolders = Annotated[
+    bool, Option("--labels-from-folders", help="The files in one folder are one work.")
 ]
 
 FrameRate = Annotated[
@@ -79,3 +95,11 @@ def read_options(
     fields = given(frame_rate=frame_rate, first_pitch=first_pitch, kind=kind, key=key)
     with as_usage():
         return checked(ReadOptions, fields)
+
+
+def labelled_works(snapshot: "Snapshot", files: list[Path], from_folders: bool) -> "Works":
+    from coversieve.evaluate.labels import Works, labels_from_folders, read_labels
+
+    if bool(files) == from_folders:
+        raise typer.BadParameter("Give either --labels FILE or --labels-from-folders.")
+    return Works.of(snapshot, read_labels(files) if files else labels_from_folders(snapshot))

@@ -56,12 +56,11 @@ def index(
 def run_indexer(
     sources: list[str], catalog: Path, options: "IndexOptions", jobs: int | None = None
 ) -> "Summary":
-    from coversieve.kernels.pool import CORES
     from coversieve_app.cli.progress import ProgressBar
     from coversieve_indexer import build
     from coversieve_indexer.workers import Workers
 
-    with ProgressBar() as progress, Workers(jobs or CORES) as workers:
+    with ProgressBar() as progress, Workers(jobs) as workers:
         return build.index(sources, catalog, workers, options, progress)
 
 

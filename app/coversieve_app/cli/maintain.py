@@ -57,6 +57,8 @@ def info(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
     if json:
         print(json_text.dumps(facts))
         return
+    if calibration := facts["calibration"]:
+        del calibration["frontier"], calibration["kinds"]
     for name, fact in facts.items():
         if isinstance(fact, dict):
             fact = [f"{key} {value}" for key, value in fact.items()]

@@ -3,21 +3,21 @@
 import time
 from typing import Self
 
+from rich import progress as rich
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 
+from coversieve.progress import Progress
 from coversieve_app.cli.output import inert
-from coversieve_indexer.summary import Problem
 
 _SECONDS_BETWEEN_LINES = 30
 
 
-class ProgressBar:
+class ProgressBar(Progress):
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        self._bar = Progress(
-            *Progress.get_default_columns(),
-            TimeElapsedColumn(),
+        self._bar = rich.Progress(
+            *rich.Progress.get_default_columns(),
+            rich.TimeElapsedColumn(),
             console=self._console,
             transient=True,
             refresh_per_second=4,
@@ -43,5 +43,5 @@ class ProgressBar:
             self._last_line, task = time.monotonic(), self._bar.tasks[0]
             self._console.print(f"{task.description}: {task.percentage:.0f}%")
 
-    def problem(self, problem: Problem) -> None:
-        self._console.print(inert(f"Left out {problem.path}: {problem.cause}"), soft_wrap=True)
+    def warn(self, message: str) -> None:
+        self._console.print(inert(message), soft_wrap=True)

@@ -40,6 +40,15 @@ def prune(
     transpose: Annotated[
         str | None, Option(metavar="NAME", help="For chroma: oti or nearest.")
     ] = None,
+    progression: Annotated[
+        float | None, Option(metavar="FRACTION", help="Keep this share, by chord order.")
+    ] = None,
+    progression_keep: Annotated[
+        int | None, Option(metavar="N", help="Keep this many, by chord order.")
+    ] = None,
+    max_loss: Annotated[
+        float | None, Option(metavar="P", help="Prune most within this calibrated loss.")
+    ] = None,
     rule: Annotated[
         str | None,
         Option(
@@ -77,10 +86,12 @@ def prune(
         "chroma": given(
             keep_fraction=chroma, keep=chroma_keep, distance=distance, transpose=transpose
         ),
+        "progression": given(keep_fraction=progression, keep=progression_keep),
     }
     options: dict[str, Any] = given(
         rejectors={name: fields for name, fields in rejectors.items() if fields} or None,
         rule=int(rule) if rule and rule.isdecimal() else rule,
+        max_loss=max_loss,
         limit=limit,
         explain=explain,
     )
@@ -140,6 +151,12 @@ def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:
     )
     for name, report in (result.explanation or {}).items():
         complain(f"{name} kept {report.count:,} in {report.milliseconds:.1f} ms.")
+    if basis := result.calibration:
+        complain(
+            f"This setting lost {basis.loss:.1%} (at most {basis.loss_upper_bound:.1%}) of "
+            f"{basis.queries:,} queries with {basis.mean_versions:.1f} other versions on average, "
+            f"among {basis.catalog_size:,} tracks."
+        )
     names = list(result.rejectors.chosen())
     setting = names[0] if len(names) == 1 else f"rule {result.rule} over {', '.join(names)}"
     complain(

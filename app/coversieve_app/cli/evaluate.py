@@ -1,0 +1,75 @@
+"""`coversieve evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from coversieve_app.cli import flags
+from coversieve_app.cli.output import complain, inert, print_table
+
+
+def evaluate(
+    catalog: flags.CatalogFolder,
+    labels: flags.LabelFiles = None,
+    more_labels: flags.MoreLabelFiles = None,
+    labels_from_folders: flags.LabelsFromFolders = False,
+    report: Annotated[
+        Path | None, Option(metavar="DIR", help="Write report.html and report.json here.")
+    ] = None,
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="Store the best settings in the catalog, for --max-loss.")
+    ] = False,
+    transpose: Annotated[Literal["oti", "nearest"], Option(help="For chroma.")] = "oti",
+    excerpt: Annotated[
+        float | None,
+        Option(min=1, max=3600, metavar="SECONDS", help="Query with random excerpts this long."),
+    ] = None,
+    json: flags.Json = False,
+) -> None:
+    """Measure what each setting prunes, and how many covers it loses.
+
+    \b
+    coversieve evaluate --catalog msd --labels shs_dataset_train.txt --report report
+    coversieve evaluate --catalog mine --labels-from-folders --calibrate
+    """
+    from coversieve.evaluate import tables
+    from coversieve.evaluate.experiment import Experiment
+    from coversieve.store.snapshot import Snapshot
+    from coversieve_app.cli.progress import ProgressBar
+
+    if calibrate and excerpt:
+        raise typer.BadParameter("A calibration is for whole tracks; leave out --excerpt.")
+    snapshot = Snapshot.open(catalog)
+    works = flags.labelled_works(
+        snapshot, (labels or []) + (more_labels or []), labels_from_folders
+    )
+    if report:
+        report.mkdir(parents=True, exist_ok=True)
+    with ProgressBar() as progress:
+        experiment = Experiment(
+            snapshot, works, progress, transpose=transpose, excerpt_seconds=excerpt
+        )
+        evaluation = experiment.evaluation()
+    as_json = evaluation.model_dump_json(exclude_none=True)
+    if json:
+        print(as_json)
+    else:
+        print(*map(inert, tables.notes(evaluation)), sep="\n")
+        for table in tables.summary_tables(evaluation):
+            print(f"\n{table.title}")
+            print_table(table.header, table.rows)
+    if report:
+        from coversieve.evaluate.report import report as as_html
+
+        (report / "report.json").write_text(as_json, encoding="utf-8")
+        (report / "report.html").write_text(as_html(evaluation), encoding="utf-8")
+        complain(f"Wrote {report / 'report.html'}.")
+    if calibrate:
+        from coversieve.evaluate.calibrate import calibrate as calibration_of
+        from coversieve_indexer.maintain import store_calibration
+
+        calibration = calibration_of(experiment)
+        store_calibration(catalog, calibration)
+        complain(f"Calibrated on {calibration.queries:,} queries of {calibration.works:,} works.")

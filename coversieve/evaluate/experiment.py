@@ -1,0 +1,164 @@
+"""One evaluation: every labelled track as a query against all others."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coversieve.arrays import Bool
+from coversieve.evaluate import grid
+from coversieve.evaluate.figures import Curve, Evaluation, NaivePoint, Point
+from coversieve.evaluate.frontier import Setting, curves, frontier
+from coversieve.evaluate.labels import Works
+from coversieve.evaluate.metrics import WorkResampler, naive_loss
+from coversieve.evaluate.scoring import Scores, Trial
+from coversieve.model.fingerprint import fingerprint
+from coversieve.options import KeepOptions, PruneOptions, Transpose
+from coversieve.progress import Progress
+from coversieve.reject import REJECTORS
+from coversieve.reject.query import Query
+from coversieve.reject.rules import Sieve
+from coversieve.store.snapshot import Snapshot
+from coversieve.track import FRAME_RATE
+
+HEADLINE_KEEPS = {"90%": 0.1, "99%": 0.01, "99.9%": 0.001}
+VERSION_GROUPS = {"1": (1, 1), "2-4": (2, 4), "5+": (5, np.inf)}
+_NAIVE_KEEPS = np.geomspace(1e-5, 1, 51)
+_TIMED_QUERIES = 3
+
+
+def trials_of(
+    snapshot: Snapshot, works: Works, excerpt_seconds: float | None = None
+) -> list[Trial]:
+    chance = np.random.default_rng(0)
+    trials = []
+    for work, rows in enumerate(works.rows):
+        for row in rows.tolist():
+            query = Query.of(snapshot, row)
+            if excerpt_seconds is not None:
+                query = _excerpt(query, excerpt_seconds, chance)
+            trials.append(Trial(query, work, rows[rows != row]))
+    return trials
+
+
+def _excerpt(query: Query, seconds: float, chance: np.random.Generator) -> Query:
+    """A random stretch of the query that begins with sound."""
+    chroma, frames = query.track.chroma, max(round(seconds * FRAME_RATE), 1)
+    sounding = np.flatnonzero(chroma.any(axis=1))
+    start = chance.choice(sounding[sounding <= max(len(chroma) - frames, sounding[0])])
+    duration = min(seconds, query.track.duration)
+    track = replace(query.track, chroma=chroma[start : start + frames], duration=duration)
+    return replace(query, track=track, as_stored=False)
+
+
+def seen_in_training(snapshot: Snapshot, works: Works) -> Bool:
+    """Whether the descriptor was fitted on any version of each work."""
+    fitted = set(snapshot.model.descriptor.fitted_tracks.tolist())
+    return np.array(
+        [
+            any(fingerprint(snapshot.track(row).chroma) in fitted for row in rows.tolist())
+            for rows in works.rows
+        ]
+    )
+
+
+class Experiment:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        works: Works,
+        progress: Progress,
+        *,
+        transpose: Transpose = "oti",
+        excerpt_seconds: float | None = None,
+    ) -> None:
+        self.snapshot = snapshot
+        self.trials = trials_of(snapshot, works, excerpt_seconds)
+        self._works = works
+        self._progress = progress
+        self._excerpt_seconds = excerpt_seconds
+        with_tempo = any(trial.query.track.tempo for trial in self.trials)
+        self.scores = Scores(self.trials, grid.axes(with_tempo, transpose), progress)
+        self.versions = np.diff(self.scores.offsets)
+        self.seen: Bool = seen_in_training(snapshot, works)[self.scores.works]
+        self._resampler = WorkResampler(self.scores.works)
+        groups = {
+            name: (fewest <= self.versions) & (self.versions <= most)
+            for name, (fewest, most) in VERSION_GROUPS.items()
+        }
+        self._groups = {name: members for name, members in groups.items() if members.any()}
+
+    def evaluation(self) -> Evaluation:
+        singles = {axis.label: axis for axis in self.scores.axes}
+        settings = {
+            name: some if name in singles else frontier(some)
+            for name, some in curves(self.scores, np.arange(len(self.trials))).items()
+        }
+        self._progress.stage("Timing settings", sum(map(len, settings.values())))
+        return Evaluation(
+            catalog_size=self.snapshot.size,
+            catalog_version=self.snapshot.manifest.version,
+            queries=len(self.trials),
+            works=len(self._works.rows),
+            mean_versions=float(self.versions.mean()),
+            queries_by_versions={name: int(each.sum()) for name, each in self._groups.items()},
+            missing_tracks=len(self._works.missing),
+            missing_examples=self._works.missing[:10],
+            tracks_without_versions=self._works.alone,
+            queries_without_tempo=sum(trial.query.track.tempo is None for trial in self.trials),
+            queries_seen_in_training=int(self.seen.sum()),
+            excerpt_seconds=self._excerpt_seconds,
+            curves=[self._curve(name, some, singles.get(name)) for name, some in settings.items()],
+            naive=[
+                NaivePoint(pruning=1 - keep, loss=naive_loss(self.versions, 1 - keep))
+                for keep in _NAIVE_KEEPS
+            ],
+            naive_best={
+                name: naive_loss(self.versions, 1 - keep) for name, keep in HEADLINE_KEEPS.items()
+            },
+        )
+
+    def _curve(self, name: str, settings: Sequence[Setting], axis: grid.Axis | None) -> Curve:
+        points = [self._point(setting) for setting in settings]
+        best = {}
+        for pruning, keep in HEADLINE_KEEPS.items():
+            allowed = KeepOptions(keep_fraction=keep).count(self.snapshot.size - 1)
+            if within := [point for point in points if point.candidates <= allowed]:
+                best[pruning] = min(reversed(within), key=lambda point: point.loss.value)
+        estimate = self._resampler.estimate
+        return Curve(
+            name=name,
+            points=points,
+            best=best,
+            mean_average_precision=axis and estimate(self.scores.precisions[axis]),
+            mean_first_rank=axis and estimate(self.scores.first_ranks[axis]),
+        )
+
+    def _point(self, setting: Setting) -> Point:
+        lost = setting.loses(self.scores)
+        self._progress.advance()
+        return Point(
+            rejectors=setting.rejectors(),
+            rule=setting.rule,
+            pruning=1 - setting.candidates / self.snapshot.size,
+            candidates=setting.candidates,
+            loss=self._resampler.estimate(lost),
+            loss_by_versions={name: lost[each].mean() for name, each in self._groups.items()},
+            versions_kept=float(setting.keeps(self.scores).mean()),
+            milliseconds=self._time(setting),
+        )
+
+    def _time(self, setting: Setting) -> float:
+        options = PruneOptions(rejectors=setting.rejectors(), rule=setting.rule)
+        times = []
+        for place in np.random.default_rng(0).permutation(len(self.trials)):
+            query = self.trials[place].query
+            if not any(REJECTORS[axis.rejector].lack(query) for axis in setting.levels):
+                start = time.perf_counter()
+                Sieve(query, options).result()
+                times.append(time.perf_counter() - start)
+            if len(times) == _TIMED_QUERIES:
+                break
+        return 1000 * statistics.median(times)

@@ -1,0 +1,61 @@
+"""What an evaluation reports."""
+
+from coversieve.evaluate.metrics import Estimate
+from coversieve.options import Rejectors, Rule
+from coversieve.results import Result
+
+
+class Point(Result):
+    """One setting. Its `rejectors` and `rule` can be sent to `/v1/prune` as they are."""
+
+    rejectors: Rejectors
+    rule: Rule
+    pruning: float
+    candidates: float
+    loss: Estimate
+    loss_by_versions: dict[str, float]
+    """The loss of queries with 1, 2-4, and 5 or more other versions, where there are any."""
+    versions_kept: float
+    """The share of all other versions of all queries."""
+    milliseconds: float
+    """The median time of real queries."""
+
+
+class Curve(Result):
+    name: str
+    points: list[Point]
+    """From most pruning to least. A rule's curve has only the settings that no other beats."""
+    best: dict[str, Point]
+    """By pruning, such as "99%": the setting of least loss that prunes so much, if one does."""
+    mean_average_precision: Estimate | None = None
+    """For a single rejector: of the order that it gives the whole catalog."""
+    mean_first_rank: Estimate | None = None
+
+
+class NaivePoint(Result):
+    pruning: float
+    loss: float
+
+
+class Evaluation(Result):
+    catalog_size: int
+    catalog_version: int
+    queries: int
+    works: int
+    mean_versions: float
+    """Other versions in the catalog, for each query."""
+    queries_by_versions: dict[str, int]
+    missing_tracks: int
+    """Labelled, but not in the catalog."""
+    missing_examples: list[str]
+    tracks_without_versions: int
+    """Labelled, but left out as queries because no other version is in the catalog."""
+    queries_without_tempo: int
+    """For these, `tempo` keeps everything."""
+    queries_seen_in_training: int
+    """Of works that the descriptor was fitted on, which flatter it."""
+    excerpt_seconds: float | None
+    curves: list[Curve]
+    naive: list[NaivePoint]
+    """The loss of dropping tracks at random."""
+    naive_best: dict[str, float]

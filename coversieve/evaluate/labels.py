@@ -1,0 +1,137 @@
+"""Which tracks are versions of one work."""
+
+import json
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from coversieve.arrays import I64
+from coversieve.errors import InputError
+from coversieve.formats import keeps_suffix, table
+from coversieve.store.snapshot import Snapshot
+from coversieve.track import normalize_id
+
+_WORK_HEADINGS = ("work_id", "work", "clique_id", "clique", "label", "song_id", "group", "song")
+
+Labels = Mapping[str, str]
+"""The work of each track ID."""
+
+
+def read_labels(paths: Sequence[Path]) -> Labels:
+    """From track/work tables, SecondHandSongs lists and Da-TACOS metadata."""
+    labels: dict[str, str] = {}
+    for path in paths:
+        for place, track_id, work in _pairs(path):
+            if labels.setdefault(normalize_id(track_id), normalize_id(work)) != normalize_id(work):
+                raise InputError(
+                    f"{path}, {place}: {track_id} is a version of another work too. Keep one."
+                )
+    if not labels:
+        raise InputError("The label files name no track. Check that they are the right files.")
+    return labels
+
+
+def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Where each label stands, its track and its work."""
+    text = table.read_text(path)
+    if text.lstrip().startswith("{"):
+        yield from _da_tacos_pairs(path, text)
+    elif "<SEP>" in text:
+        yield from _second_hand_pairs(path, text)
+    else:
+        columns = {"track": table.ID_HEADINGS, "work": _WORK_HEADINGS}
+        for line, cells in table.records(path, columns, list(columns)):
+            if not cells["track"]:
+                raise InputError(f"{path}, line {line}: the track ID is empty. Fill it in.")
+            if cells["work"]:
+                yield f"line {line}", cells["track"], cells["work"]
+
+
+def _da_tacos_pairs(path: Path, text: str) -> list[tuple[str, str, str]]:
+    try:
+        works = json.loads(text).items()
+        return [(work, track, work) for work, tracks in works for track in dict.keys(tracks)]
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not Da-TACOS metadata ({error}). Give an object of works, each an object "
+            "of performances."
+        ) from None
+
+
+def _second_hand_pairs(path: Path, text: str) -> Iterator[tuple[str, str, str]]:
+    work = None
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line.startswith("%"):
+            # Unknown works share the number -1, so a clique is known by its place.
+            work = f"{path.resolve()}:{number}"
+        elif line and not line.startswith("#"):
+            if work is None or "<SEP>" not in line:
+                raise InputError(
+                    f"{path}, line {number}: expected `%work, title` and then lines of "
+                    f"`track<SEP>artist<SEP>performance`, but found {line[:60]!r}."
+                )
+            yield f"line {number}", line.split("<SEP>")[0].strip(), work
+
+
+def labels_from_folders(snapshot: Snapshot) -> Labels:
+    """Files in one folder are one work, except at the top of a source."""
+    roots = {source.root for source in snapshot.manifest.sources}
+    labels = {}
+    for segment in snapshot.segments:
+        ids, paths = (segment.ragged[name].texts() for name in ("id", "path"))
+        for row in np.flatnonzero(segment.live):
+            if (folder := os.path.dirname(paths[row])) not in roots:  # noqa: PTH120
+                labels[ids[row]] = folder
+    return labels
+
+
+@dataclass(frozen=True)
+class Works:
+    """Labels laid over a catalog."""
+
+    rows: list[I64]
+    """For each work with two or more tracks present: their catalog rows, by ID."""
+    missing: list[str]
+    """Labelled IDs that the catalog does not have."""
+    alone: int
+    """Tracks whose work has no other version present."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, labels: Labels) -> "Works":
+        ids = sorted(labels)
+        members: dict[str, dict[int, None]] = defaultdict(dict)
+        missing = []
+        for track_id, row in zip(ids, snapshot.rows_of(ids).tolist(), strict=True):
+            row = row if row >= 0 else _row_despite_suffix(snapshot, track_id)
+            if row < 0:
+                missing.append(track_id)
+            else:
+                members[labels[track_id]][row] = None
+        rows = [np.array(list(each)) for each in members.values() if len(each) > 1]
+        if not rows:
+            raise InputError(
+                f"No work has two versions in the catalog: of {len(ids):,} labelled tracks, "
+                f"{len(missing):,} are not in it{f', such as {missing[0]!r}' if missing else ''}. "
+                "Compare the labels with the IDs that `coversieve tracks` lists."
+            )
+        return cls(rows, missing, alone=len(members) - len(rows))
+
+
+def _row_despite_suffix(snapshot: Snapshot, track_id: str) -> int:
+    """The one track that a label names with a file suffix too many or too few, or -1."""
+    stem, suffix = os.path.splitext(track_id)  # noqa: PTH122
+    if not keeps_suffix(suffix):
+        return int(snapshot.rows_of([stem])[0])
+    order, fitting = snapshot.id_order, []
+    for row in order.rows[bisect_left(order.rows, f"{track_id}.", key=order.ids.text) :]:
+        found = order.ids.text(row)
+        if not found.startswith(f"{track_id}."):
+            break
+        if os.path.splitext(found)[0] == track_id:  # noqa: PTH122
+            fitting.append(int(row))
+    return fitting[0] if len(fitting) == 1 else -1

@@ -1,0 +1,101 @@
+"""An evaluation as sentences and tables, for the terminal and the report alike."""
+
+from typing import NamedTuple
+
+from coversieve.evaluate.experiment import HEADLINE_KEEPS
+from coversieve.evaluate.figures import Evaluation, Point
+from coversieve.evaluate.metrics import Estimate
+
+_FOCUS = "99%"
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def worded(estimate: Estimate | None, digits: int = 3) -> str:
+    if estimate is None:
+        return ""
+    return f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f}–{estimate.high:.{digits}f})"
+
+
+def setting_of(point: Point) -> str:
+    """Such as `duration 20, chroma 0.01 euclidean oti`."""
+    return ", ".join(
+        " ".join(
+            [
+                name,
+                *(
+                    f"{v:g}" if isinstance(v, float) else v
+                    for _, v in options
+                    if isinstance(v, float | str)
+                ),
+            ]
+        )
+        for name, options in point.rejectors.chosen().items()
+    )
+
+
+def notes(evaluation: Evaluation) -> list[str]:
+    groups = ", ".join(f"{count:,} with {n}" for n, count in evaluation.queries_by_versions.items())
+    examples = ", ".join(evaluation.missing_examples[:3])
+    counted = {
+        f"Labelled, but not in the catalog (such as {examples})": evaluation.missing_tracks,
+        "Left out, with no other version present": evaluation.tracks_without_versions,
+        "Queries of unknown tempo, for which tempo keeps all": evaluation.queries_without_tempo,
+        "Queries that flatter the descriptor, which was fitted on their works": (
+            evaluation.queries_seen_in_training
+        ),
+    }
+    excerpts = f" ({seconds:g} s excerpts)" if (seconds := evaluation.excerpt_seconds) else ""
+    return [
+        f"{evaluation.queries:,} queries{excerpts} of {evaluation.works:,} works, each against the "
+        f"other {evaluation.catalog_size - 1:,} tracks.",
+        f"A query has {evaluation.mean_versions:.1f} other versions on average: {groups}.",
+        *(f"{what}: {count:,}." for what, count in counted.items() if count),
+    ]
+
+
+def summary_tables(evaluation: Evaluation) -> list[Table]:
+    losses = [
+        [
+            curve.name,
+            *(worded(p.loss) if (p := curve.best.get(at)) else "-" for at in HEADLINE_KEEPS),
+            worded(curve.mean_average_precision),
+            worded(curve.mean_first_rank, 1),
+        ]
+        for curve in evaluation.curves
+    ]
+    naive = ["naive", *(f"{loss:.3f}" for loss in evaluation.naive_best.values()), "", ""]
+    header = ["", *(f"loss at {at}" for at in HEADLINE_KEEPS), "MAP", "first cover's rank"]
+    focus = [
+        (curve.name, curve.best[_FOCUS]) for curve in evaluation.curves if _FOCUS in curve.best
+    ]
+    return [
+        Table(
+            "Loss by pruning, with 95% intervals from resampling works", header, [naive, *losses]
+        ),
+        point_table(f"At {_FOCUS} pruning", evaluation, focus),
+    ]
+
+
+def point_table(title: str, evaluation: Evaluation, points: list[tuple[str, Point]]) -> Table:
+    groups = [f"loss with {versions}" for versions in evaluation.queries_by_versions]
+    return Table(
+        title,
+        ["", "pruning", "loss", *groups, "versions kept", "ms", "setting"],
+        [
+            [
+                name,
+                f"{point.pruning:.3%}",
+                f"{point.loss.value:.3f}",
+                *(f"{loss:.3f}" for loss in point.loss_by_versions.values()),
+                f"{point.versions_kept:.1%}",
+                f"{point.milliseconds:.2f}",
+                setting_of(point),
+            ]
+            for name, point in points
+        ],
+    )
