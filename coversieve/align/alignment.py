@@ -1,0 +1,29 @@
+"""What every matcher returns."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from coversieve.arrays import I32
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Alignment:
+    """The best correspondence between a query and a reference. Positions count frames."""
+
+    score: float
+    """Higher is more alike, and 0 is no match. One over the distance, where a paper defines one."""
+    transposition: int
+    """Semitones, 0 to 11, to roll the query up to reach the reference's key."""
+    query_span: tuple[int, int]
+    """The first frame matched and the one after the last; (0, 0) if nothing matches."""
+    reference_span: tuple[int, int]
+    path: I32 = field(repr=False)
+    """(steps, 2) pairs of a query frame and a reference frame, in time order."""
+
+    @classmethod
+    def along(cls, path: I32, score: float, transposition: int, *, window: int = 1) -> Self:
+        """The alignment on a path whose every step compares `window` frames from there on."""
+        if not len(path):
+            return cls(0.0, transposition, (0, 0), (0, 0), path)
+        starts, stops = path[0].tolist(), (path[-1] + window).tolist()
+        return cls(score, transposition, (starts[0], stops[0]), (starts[1], stops[1]), path)
