@@ -1,34 +1,46 @@
 """Files to tracks. A format is a module with `read(path, options) -> Sequence[Track]`."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from coversieve.errors import CoversieveError, InputError, NoChromaError
+from coversieve.errors import CoversieveError, InputError
 from coversieve.options import ReadOptions, checked
 from coversieve.track import Track
 
+AUDIO_SUFFIXES = (
+    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".m4b", ".aac", ".aif", ".aiff"),
+    *(".aifc", ".ac3", ".ape", ".au", ".caf", ".mka", ".mp2", ".w64", ".weba", ".wma", ".wv"),
+    *(".webm", ".mp4", ".m4v", ".mkv", ".mov", ".avi", ".flv", ".mpg", ".mpeg", ".ogv", ".wmv"),
+)
 # By name, so that reading one format does not import the libraries of the others.
 _FORMATS = {
     "hdf5": (".h5", ".hdf5"),
     "analysis_json": (".json",),
     "numpy_file": (".npy", ".npz"),
     "chroma_csv": (".csv", ".tsv"),
+    "audio": AUDIO_SUFFIXES,
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
 
 
 def may_hold_music(suffix: str) -> bool:
-    """Whether a file in a folder is worth opening."""
-    return suffix.lower() in _FORMAT_OF_SUFFIX
+    """Whether a file in a folder is worth opening. Audio needs no extension, as in "1. Help"."""
+    return suffix.lower() in _FORMAT_OF_SUFFIX or not re.fullmatch(r"\.[A-Za-z][\w~-]{0,9}", suffix)
+
+
+def is_audio(suffix: str) -> bool:
+    """Whether a file goes to the audio decoder, which looks only at its content."""
+    return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio") == "audio"
 
 
 def keeps_suffix(suffix: str) -> bool:
     """Whether an ID made from a file's path ends in its suffix. Those of chroma files do not."""
-    return suffix.lower() not in _FORMAT_OF_SUFFIX
+    return is_audio(suffix)
 
 
 def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
@@ -38,12 +50,9 @@ def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
     """
     if not path.is_file():
         raise InputError("There is no such file; check the path.")
-    if not may_hold_music(path.suffix):
-        known = ", ".join(_FORMAT_OF_SUFFIX)
-        raise NoChromaError(f"The file is of no type that holds chroma; give one of {known}.")
-    if path.stat().st_size == 0:
+    if path.stat().st_size == 0 and path.suffix.lower() in _FORMAT_OF_SUFFIX:
         raise InputError("The file is empty; copy or export it again.")
-    reader = import_module(f"{__name__}.{_FORMAT_OF_SUFFIX[path.suffix.lower()]}")
+    reader = import_module(f"{__name__}.{_FORMAT_OF_SUFFIX.get(path.suffix.lower(), 'audio')}")
     tracks: Sequence[Track] = reader.read(path, options)
     return tracks
 

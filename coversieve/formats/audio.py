@@ -1,0 +1,23 @@
+"""Audio and video files, and any file whose name does not say what it is."""
+
+from pathlib import Path
+
+from coversieve.errors import NoChromaError
+from coversieve.features.audio import from_audio
+from coversieve.features.decode import UnknownFormatError
+from coversieve.formats import AUDIO_SUFFIXES
+from coversieve.options import ReadOptions
+from coversieve.track import Track
+
+
+def read(path: Path, options: ReadOptions) -> list[Track]:
+    try:
+        with path.open("rb") as file:
+            return [from_audio(file)]
+    except UnknownFormatError as error:
+        # A song.mp3 that does not open is a fault to report. A README is not.
+        if path.suffix.lower() in AUDIO_SUFFIXES:
+            raise
+        raise NoChromaError(
+            f"{error} Chroma is read only from files named .npy, .npz, .h5, .json, .csv or .tsv."
+        ) from error

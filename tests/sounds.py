@@ -1,0 +1,64 @@
+"""Seeded music and the files that hold it."""
+
+import io
+from typing import Any
+
+import av
+import numpy as np
+
+TRIADS = [(0, 4, 7), (7, 11, 2), (9, 0, 4), (5, 9, 0), (2, 5, 9), (4, 7, 11)]
+CHORD_SECONDS = 2
+
+
+def chords(seconds: float, seed: int = 0) -> np.ndarray:
+    """(chords, 3) pitch classes, C = 0."""
+    count = int(np.ceil(seconds / CHORD_SECONDS))
+    return np.array(TRIADS)[np.random.default_rng(seed).integers(len(TRIADS), size=count)]
+
+
+def music(
+    seconds: float, rate: int, *, seed: int = 0, semitones: float = 0, bpm: float = 120
+) -> np.ndarray:
+    """Mono triads with four harmonics a note, and a burst of noise on every beat."""
+    time = np.arange(round(seconds * rate)) / rate
+    notes = chords(seconds, seed)[(time // CHORD_SECONDS).astype(int)]
+    phase = (2 * np.pi * time[:, None] * 261.626 * 2 ** ((notes + semitones) / 12)) % (2 * np.pi)
+    tones = sum(np.sin(h * phase.astype(np.float32)).sum(axis=1) / h**1.5 for h in range(1, 5))
+    drum = np.random.default_rng(seed).normal(size=len(time)) * np.exp(-40 * (time % (60 / bpm)))
+    return (0.1 * tones + 0.15 * drum).astype(np.float32)
+
+
+def encode(
+    samples: np.ndarray,
+    rate: int,
+    container: str = "wav",
+    codec: str = "pcm_s16le",
+    *,
+    layout: str = "mono",
+    tags: dict[str, str] | None = None,
+    options: dict[str, str] | None = None,
+    codec_options: dict[str, str] | None = None,
+    video_seconds: int = 0,
+) -> bytes:
+    """A file with the same samples in each channel. Without samples it has no audio stream."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=container, container_options=options or {}) as output:
+        output.metadata.update(tags or {})
+        feeds: list[tuple[Any, list[Any]]] = []
+        if video_seconds:
+            picture = output.add_stream("libvpx" if container == "webm" else "mpeg4", rate=1)
+            picture.width = picture.height = 32
+            black = np.zeros((32, 32, 3), np.uint8)
+            feeds.append(
+                (picture, [av.VideoFrame.from_ndarray(black) for _ in range(video_seconds)])
+            )
+        if len(samples):
+            sound = output.add_stream(codec, rate=rate, layout=layout, options=codec_options)
+            channels = np.repeat(samples.astype(np.float32), av.AudioLayout(layout).nb_channels)
+            frame = av.AudioFrame.from_ndarray(channels[None], format="flt", layout=layout)
+            frame.sample_rate, frame.pts = rate, 0
+            feeds.append((sound, [frame]))
+        for stream, frames in feeds:
+            for item in [*frames, None]:
+                output.mux(stream.encode(item))
+    return file.getvalue()
