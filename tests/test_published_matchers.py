@@ -113,6 +113,13 @@ def test_silence_matches_nothing(matcher) -> None:
 
 
 @pytest.mark.parametrize("matcher", MATCHERS)
+def test_long_pauses_do_not_make_strangers_match(matcher) -> None:
+    first, second = np.random.default_rng(0).random((2, 300, 12), np.float32) ** 4
+    first[100:] = second[100:] = 0
+    assert matcher.align(first, second).score < matcher.align(first, first).score / 3
+
+
+@pytest.mark.parametrize("matcher", MATCHERS)
 @pytest.mark.parametrize(
     "bad", [np.ones((12, 30)), np.ones((0, 12)), -np.ones((30, 12)), np.full((30, 12), np.nan)]
 )

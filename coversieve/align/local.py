@@ -87,7 +87,7 @@ def _accumulate(
                 _after(h3[j], g3[j], opening, extension),
             )
             out[j] = max(here[j] + (hit if here[j] > 0 else miss), _ZERO)
-        peak = highest_bits(out.view(np.int32))
+        peak = _highest_bits(out.view(np.int32))
         if peak > best:
             best, best_row = peak, i
     column = np.argmax(total[best_row])
@@ -95,7 +95,7 @@ def _accumulate(
 
 
 @inlined
-def highest_bits(bits: I32) -> int:
+def _highest_bits(bits: I32) -> int:
     """Floats of 0 or more order as their bits do, and an integer maximum vectorises."""
     peak = np.int32(0)
     for j in range(len(bits)):

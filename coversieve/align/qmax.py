@@ -8,8 +8,8 @@ import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.align.inputs import LANES, as_chroma, by_pitch, optimal_transposition
-from coversieve.align.local import Gaps, best_path, highest_bits
-from coversieve.arrays import F32, I32
+from coversieve.align.local import Gaps, best_path
+from coversieve.arrays import F32, I32, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.track import PITCHES
@@ -17,7 +17,9 @@ from coversieve.track import PITCHES
 WINDOW = 9
 NEAREST_SHARE = 0.095
 _GAPS = Gaps(opening=0.5, extension=0.5)
-_NEVER = -1
+# Floats of 0 or more order as their bits do, and 2**23 bits double a value.
+_INFINITE_BITS = int(np.float32(np.inf).view(np.int32))
+_FIRST_STRIDE = 1 << 20
 
 
 def align(query: F32, reference: F32) -> Alignment:
@@ -34,10 +36,25 @@ def align_transposed(query: F32, reference: F32, transposition: int) -> Alignmen
     query = np.roll(query, transposition, axis=1)
     limits = _limits(reference, by_pitch(query), rows)
     pitches = by_pitch(reference)
-    total, path = best_path(
-        lambda first, out: _gains(query[first:], pitches, limits, out), rows, columns, _GAPS
-    )
+    silent_rows, silent_columns = _silent_windows(query), _silent_windows(reference)
+
+    def published(first: int, out: F32) -> None:
+        _gains(query[first:], pitches, limits, out)
+
+    def audible(first: int, out: F32) -> None:
+        published(first, out)
+        out[silent_rows[first : first + len(out)]] = out[:, silent_columns] = 0
+
+    total, path = best_path(published, rows, columns, _GAPS)
+    # As published, the silence in any two tracks matches. It may be part of a match, but not most.
+    if 2 * np.sum(silent_rows[path[:, 0]] | silent_columns[path[:, 1]]) > len(path):
+        total, path = best_path(audible, rows, columns, _GAPS)
     return Alignment.along(path, total / columns**0.5, transposition, window=WINDOW)
+
+
+def _silent_windows(chroma: F32) -> Bool:
+    levels = chroma @ np.ones(PITCHES, np.float32)
+    return np.asarray(np.convolve(levels, np.ones(WINDOW), "valid") == 0)
 
 
 @inlined
@@ -69,32 +86,33 @@ def _window_distances(frames: F32, row: int, pitches: F32, recent: F32, out: F32
 
 
 @inlined
-def _count_within(bits: I32, limit: int) -> int:
-    count = np.int32(0)
-    for j in range(len(bits)):
-        count = np.int32(count + (bits[j] <= np.int32(limit)))
-    return count  # type: ignore[return-value]
+def _count_above(distances: F32, limit: int) -> int:
+    counts = simd.splat(0, np.int32, LANES)
+    for j in range(0, len(distances), LANES):
+        bits = simd.load(distances, j, np.int32, LANES)
+        counts = simd.where_greater(bits, limit, counts + 1, counts)
+    return int(simd.total(counts))
 
 
 @kernel
-def _limit(bits: I32, window: F32) -> int:
-    """Float bits that admit the same distances as the row's quantile does, found by bisection.
+def _limit(distances: F32, columns: int, guess: int) -> int:
+    """Float bits that admit the same distances as the quantile of the first `columns` does.
 
-    An interpolated quantile lies below the next distance, so only a count matters. A wholly silent
-    window admits none, or the silence in any two tracks would match.
+    An interpolated quantile lies below the next distance, so only a count matters. The search
+    widens from a guess, such as the limit of the row before, and then bisects.
     """
-    if not window.any():
-        return _NEVER
-    wanted = int((len(bits) - 1) * NEAREST_SHARE) + 1
-    high = int(highest_bits(bits))
-    # Each 2**23 halves the value, and the quantile is seldom below a 16th of the largest.
-    low, probe = -1, max(high - (4 << 23), 0)
+    distances[columns:] = np.inf
+    wanted = int((columns - 1) * NEAREST_SHARE) + 1
+    low, high, probe, stride = -1, _INFINITE_BITS, guess, _FIRST_STRIDE
     while high - low > 1:
-        count = _count_within(bits, probe)
+        count = len(distances) - _count_above(distances, probe)
         if count == wanted:
             return probe
-        low, high = (probe, high) if count < wanted else (low, probe)
-        probe = (low + high) // 2
+        if count < wanted:
+            low, probe = probe, min(probe + stride, (probe + high) // 2)
+        else:
+            high, probe = probe, max(probe - stride, (low + probe) // 2)
+        stride = min(2 * stride, _INFINITE_BITS)
     return high
 
 
@@ -107,21 +125,20 @@ def _workspace(pitches: F32) -> tuple[F32, F32]:
 @kernel
 def _limits(frames: F32, pitches: F32, columns: int) -> I32:
     recent, distances = _workspace(pitches)
-    bits = distances[:columns].view(np.int32)
-    limits = np.empty(len(frames) - WINDOW + 1, np.int32)
+    limits, limit = np.empty(len(frames) - WINDOW + 1, np.int32), 0
     for i in range(len(limits)):
         _window_distances(frames, i, pitches, recent, distances)
-        limits[i] = _limit(bits, frames[i : i + WINDOW])
+        limits[i] = limit = _limit(distances, columns, limit)
     return limits
 
 
 @kernel
 def _gains(frames: F32, pitches: F32, column_limits: I32, out: F32) -> None:
     recent, distances = _workspace(pitches)
-    bits = distances[: len(column_limits)].view(np.int32)
+    bits, limit = distances[: len(column_limits)].view(np.int32), 0
     for i in range(len(out)):
         _window_distances(frames, i, pitches, recent, distances)
-        limit = np.int32(_limit(bits, frames[i : i + WINDOW]))
+        limit = _limit(distances, len(bits), limit)
         row = out[i]
         for j in range(len(bits)):
-            row[j] = bits[j] <= min(limit, column_limits[j])
+            row[j] = bits[j] <= min(np.int32(limit), column_limits[j])
