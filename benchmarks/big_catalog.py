@@ -13,14 +13,17 @@ from coversieve import Catalog
 SIZES = (100_000, 1_000_000)
 _SONGS_PER_FILE = 2_000
 _SONGS_PER_RUN = 100_000
-_BYTES_PER_TRACK = 10_000
+_BYTES_PER_TRACK = {False: 10_000, True: 4_500}
 
 
 def catalog_of(tracks):
-    """The folder of a catalog of that many tracks, built or finished if need be."""
+    """The folder of a catalog of that many tracks, built or finished if need be.
+
+    Past a million, the tracks are short: a scan costs the same, and the build far less.
+    """
     folder, log = SCRATCH / f"catalog-{tracks}", SCRATCH / f"catalog-{tracks}.json"
-    smaller = SCRATCH / f"catalog-{SIZES[0]}"
-    if not log.exists() and tracks > SIZES[0] and catalog_of(SIZES[0]):
+    smaller, short = SCRATCH / f"catalog-{SIZES[0]}", tracks > SIZES[1]
+    if not log.exists() and tracks > SIZES[0] and not short and catalog_of(SIZES[0]):
         # A catalog's files never change, so links make a safe copy.
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(smaller, folder, copy_function=os.link)
@@ -28,8 +31,8 @@ def catalog_of(tracks):
     built = json.loads(log.read_text()) if log.exists() else {"tracks": 0, "seconds": 0, "peak": 0}
     if built["tracks"] >= tracks:
         return folder
-    require_disk((tracks - built["tracks"] + 2 * _SONGS_PER_RUN) * _BYTES_PER_TRACK)
-    songs = islice(spliced.songs(), built["tracks"], tracks)
+    require_disk((tracks - built["tracks"] + 4 * _SONGS_PER_RUN) * _BYTES_PER_TRACK[short])
+    songs = islice(spliced.short_songs() if short else spliced.songs(), built["tracks"], tracks)
     while built["tracks"] < tracks:
         source = SCRATCH / f"source-{built['tracks']}"
         source.mkdir(exist_ok=True)

@@ -74,6 +74,17 @@ def songs(seed=0):
         yield varied(f"TR{chance.bytes(8).hex().upper()}", pieces)
 
 
+def short_songs(seed=0):
+    """Likewise, but each 15 s from a random place in a train track."""
+    chance, frames = np.random.default_rng(seed), round(15 * FRAME_RATE)
+    tracks = [chroma for work in real_tracks("train").values() for chroma in work.values()]
+    sound = np.concatenate([chroma[chroma.any(axis=1)] for chroma in tracks])
+    while True:
+        start = chance.integers(len(sound) - frames)
+        piece = np.roll(sound[start : start + frames], chance.integers(12), axis=1)
+        yield f"TR{chance.bytes(8).hex().upper()}", piece, chance.uniform(0.8, 1.25), 120.0
+
+
 def write_aggregate(path, some_songs):
     table, first, starts = np.zeros(len(some_songs), _ANALYSIS), 0, []
     for row, (track_id, chroma, stretch, tempo) in enumerate(some_songs):

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -30,6 +31,22 @@ def bag_cost(first, second, distance):
     return ((first - second) ** 2).sum()
 
 
+def as_stored(vector):
+    """A descriptor after its Fourier coefficients are rounded to bytes, with their scale."""
+    weights = np.sqrt([1, 2, 2, 2, 2, 2, 1]) / np.sqrt(12)
+    spectrum = np.fft.rfft(vector.astype(float), axis=1) * weights
+    if not spectrum.any():
+        return vector
+    spectrum = np.rint(spectrum * 127 / np.abs(spectrum.view(float)).max())
+    scale = np.rint(2**21 / np.linalg.norm(spectrum)) / 2**21
+    return np.fft.irfft(spectrum * scale / weights, axis=1)
+
+
+def progression_costs(query, track):
+    own, vector, hub = as_stored(query[0]), as_stored(track[0]), np.rint(track[1] * 2**14) / 2**14
+    return {shift: hub - (np.roll(own, shift, axis=1) * vector).sum() for shift in range(12)}
+
+
 def decimal(number):
     return Fraction(str(number))
 
@@ -38,11 +55,16 @@ class Definitions:
     def __init__(self, tracks, model):
         self.tracks = {track.id: track for track in tracks}
         self.words = model.codebook.words
+        self._descriptor = model.descriptor
+        self._described = cache(lambda track: model.descriptor.describe(track.chroma))
         self.bags = {track.id: bags(track.chroma, self.words) for track in tracks}
 
     def costs(self, name, options, query):
         """For each track but the query itself: its cost under each transposition that counts."""
         others = [track for track in self.tracks.values() if track is not query]
+        if name == "progression":
+            own = self._descriptor.describe(query.chroma)
+            return {t.id: progression_costs(own, self._described(t)) for t in others}
         if name == "chroma":
             own, distance = bags(query.chroma, self.words), options.get("distance")
             if options.get("transpose") == "nearest":

@@ -84,6 +84,7 @@ REJECTORS = st.fixed_dictionaries(
             {"tolerance_bpm": st.sampled_from([0, 5, 10, 100]), "octaves": st.booleans()}
         ),
         "chroma": st.builds(dict.__or__, AMOUNTS, BAG_OPTIONS),
+        "progression": AMOUNTS,
     },
 ).filter(bool)
 
@@ -130,7 +131,7 @@ def test_the_scan_never_overstates_a_cost_and_is_close(tmp_path, distance, trans
         query = Query.of(catalog.snapshot, track)
         ranked = Chroma(query, ChromaOptions(distance=distance, transpose=transpose)).rank()
         bounds = ranked.costs[:150].copy()
-        ranked.best(150)
+        ranked.exact_costs()
         assert (bounds <= ranked.costs[:150]).all()
         assert ((ranked.costs[:150] - bounds)[bounds != 0] < 0.03).all()
 
@@ -152,7 +153,7 @@ def test_copies_tie_and_come_in_the_order_of_their_ids(tmp_path):
     names = ["b", "a10", "Z", "a", "a9", "ab", "a1"]
     copies = [Track(random_chroma(1), 100.0, 120.0, id=name) for name in names]
     catalog = build(tmp_path, copies, commits=3)
-    for name in ("tempo", "duration"):
+    for name in ("tempo", "duration", "progression"):
         assert catalog.prune(copies[0], rejectors={name: {}}).ids == sorted(names)
     assert catalog.prune(copies[0], rejectors={"chroma": {"keep": 4}}).ids == sorted(names)[:4]
 

@@ -7,6 +7,7 @@ import pytest
 
 import coversieve
 from coversieve import Catalog, InputError, MissingDataError, UnknownTrackError, from_chroma
+from coversieve.options import ProgressionOptions, PruneOptions
 from tests.support import all_ids, index, random_chroma, save
 
 QUERY = "amber-avenue/original"
@@ -18,18 +19,19 @@ def test_importing_the_package_loads_nothing_heavy_and_every_export_exists():
     assert all(getattr(coversieve, name).__name__ == name for name in coversieve.__all__)
 
 
-def test_a_query_by_file_finds_its_copy_and_then_ranks_as_one_by_id(song_catalog, songs):
-    options = {"rejectors": {"chroma": {"keep_fraction": 1.0}}}
+@pytest.mark.parametrize("rejector", ["chroma", "progression"])
+def test_a_query_by_file_finds_its_copy_and_then_ranks_as_one_by_id(song_catalog, songs, rejector):
+    options = {"rejectors": {rejector: {"keep_fraction": 1.0}}}
     by_id = song_catalog.prune(QUERY, **options)
     by_file = song_catalog.prune(songs / f"{QUERY}.npz", **options)
     assert by_file.ids == [QUERY, *by_id.ids]
     assert by_file.transpositions == [0, *by_id.transpositions]
 
 
-@pytest.mark.parametrize("transpose", ["oti", "nearest"])
-def test_the_transposition_rolls_the_query_up_to_the_track(song_catalog, transpose):
+@pytest.mark.parametrize("rejectors", [None, {"chroma": {}}, {"chroma": {"transpose": "nearest"}}])
+def test_the_transposition_rolls_the_query_up_to_the_track(song_catalog, rejectors):
     lower = from_chroma(np.roll(song_catalog.track(QUERY).chroma, -5, axis=1), frame_rate=2.153)
-    result = song_catalog.prune(lower, rejectors={"chroma": {"transpose": transpose}}, limit=1)
+    result = song_catalog.prune(lower, rejectors=rejectors, limit=1)
     assert (result.ids, result.transpositions) == ([QUERY], [5])
 
 
@@ -43,6 +45,12 @@ def test_the_reply_echoes_settings_that_give_it_again(song_catalog):
         "tempo": {"tolerance_bpm": 10, "octaves": False},
         "chroma": {"keep_fraction": 0.01, "distance": "euclidean", "transpose": "oti"},
     }
+
+
+@pytest.mark.parametrize(("others", "kept"), [(5, 5), (9_900, 100), (10_001, 101), (10**6, 10**4)])
+def test_the_default_keeps_one_percent_and_at_least_100(others, kept):
+    assert PruneOptions().setting()[0].progression.count(others) == kept
+    assert ProgressionOptions(keep_fraction=0.01).count(500) == 5
 
 
 def test_threads_get_the_answers_of_one(song_catalog):
@@ -85,3 +93,4 @@ def test_a_rejector_without_its_data_says_so(song_catalog, tmp_path):
         Catalog.open(tmp_path / "c").prune(song_catalog.track(QUERY), rejectors={"tempo": {}})
     with pytest.raises(MissingDataError, match=r"cens chroma and the catalog hpcp.*progression"):
         Catalog.open(tmp_path / "c").prune(cens, rejectors={"chroma": {}})
+    assert Catalog.open(tmp_path / "c").prune(cens).ids == ["a"]

@@ -53,11 +53,12 @@ def test_it_listens_on_loopback(client):
                     "duration": {"tolerance_percent": 5},
                     "tempo": {"tolerance_bpm": 3, "octaves": True},
                     "chroma": {"keep": 30, "distance": "bhattacharyya", "transpose": "nearest"},
+                    "progression": {"keep_fraction": 0.2},
                 },
                 "rule": 2,
             },
             "--duration 5 --tempo 3 --octaves --chroma-keep 30 --distance bhattacharyya "
-            "--transpose nearest --rule 2",
+            "--transpose nearest --progression 0.2 --rule 2",
         ),
     ],
 )

@@ -1,0 +1,90 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from coversieve import Catalog, InputError, reject
+from coversieve.evaluate.labels import Works, labels_from_folders
+from coversieve.model.descriptor import Descriptor
+from coversieve.model.model import Model
+from coversieve.progress import Progress
+from coversieve_indexer import maintain
+from coversieve_indexer.retrain import Tuning, retrain
+from tests.support import all_ids, index, run_json, save, thread_workers
+
+BY_FOLDERS = Tuning(lambda snapshot: Works.of(snapshot, labels_from_folders(snapshot)), steps=2)
+
+
+def assert_described_by_its_own_model(catalog):
+    for track_id in all_ids(catalog)[::9]:
+        segment, row = catalog.snapshot.locate(catalog.snapshot.row_of(track_id))
+        stored = reject.stored_descriptors(segment, np.array([row]))
+        for name, value in reject.describe(catalog.track(track_id), catalog.snapshot.model).items():
+            np.testing.assert_array_equal(stored[name][0], value)
+
+
+def scrambled(descriptor):
+    arrays = descriptor.arrays()
+    return Descriptor.from_arrays(arrays | {"detectors": arrays["detectors"] * 0})
+
+
+def test_the_codebook_is_refitted_from_stored_chroma_in_one_commit(songs, tmp_path):
+    source, folder = shutil.copytree(songs, tmp_path / "songs"), tmp_path / "catalog"
+    index(folder, save(source / "first.npy", 1))
+    index(folder, source, metadata=source / "songs.csv")
+    maintain.remove(folder, ["first"])
+    before = Catalog.open(folder)
+    source.rename(tmp_path / "away")
+    assert (
+        run_json("train", "--catalog", folder)["catalog_version"]
+        == before.info().catalog_version + 1
+    )
+    after = Catalog.open(folder)
+    assert after.info().model != before.info().model
+    assert after.tracks(limit=999).tracks == before.tracks(limit=999).tracks
+    assert_described_by_its_own_model(after)
+    (tmp_path / "away").rename(source)
+    assert index(folder, source).unchanged == len(after)
+
+
+@pytest.mark.parametrize("kept", ["old", "new"])
+def test_the_better_descriptor_is_kept_and_the_catalog_keeps_its_own(
+    songs, tmp_path, monkeypatch, kept
+):
+    training = pytest.importorskip("coversieve_indexer.training")
+    good, bad, fitted = Descriptor.bundled(), scrambled(Descriptor.bundled()), []
+    old, new = (good, bad) if kept == "old" else (bad, good)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("coversieve_indexer.build.Model", lambda words: Model(words, old))
+        index(tmp_path / "catalog", songs)
+    assert_described_by_its_own_model(Catalog.open(tmp_path / "catalog"))
+    monkeypatch.setattr(
+        training, "fit_descriptor", lambda _, works, **k: fitted.extend(works) or new
+    )
+    with thread_workers() as workers:
+        compared = retrain(tmp_path / "catalog", workers, Progress(), BY_FOLDERS).descriptor
+    assert (compared.kept, compared.works_set_aside, len(set(fitted))) == (kept, 15, 45)
+    catalog = Catalog.open(tmp_path / "catalog")
+    assert catalog.snapshot.model.descriptor.arrays()["detectors"].any()
+    assert_described_by_its_own_model(catalog)
+
+
+def test_real_training_runs_from_the_command_line(song_folder, songs, tmp_path):
+    pytest.importorskip("torch")
+    folder = shutil.copytree(song_folder, tmp_path / "catalog")
+    outcome = run_json("train", "--catalog", folder, "--labels", songs / "songs.csv", "--steps", 2)
+    compared = outcome["descriptor"]
+    gain = compared["new_mean_average_precision"] - compared["old_mean_average_precision"]
+    assert compared["kept"] == ("new" if gain > 0 else "old")
+    assert_described_by_its_own_model(Catalog.open(folder))
+
+
+def test_too_few_labels_change_nothing(tmp_path):
+    pytest.importorskip("torch")
+    index(
+        tmp_path / "catalog",
+        *{save(tmp_path / "s" / "w" / f"{n}.npy", n).parents[1] for n in (1, 2)},
+    )
+    with thread_workers() as workers, pytest.raises(InputError, match="needs 20 works"):
+        retrain(tmp_path / "catalog", workers, Progress(), BY_FOLDERS)
+    assert Catalog.open(tmp_path / "catalog").info().catalog_version == 1
