@@ -39,7 +39,9 @@ def catalog_of(tracks):
         for number in range(_SONGS_PER_RUN // _SONGS_PER_FILE):
             if some := list(islice(songs, _SONGS_PER_FILE)):
                 spliced.write_aggregate(source / f"{number}.h5", some)
-        seconds, peak = run_watched([*COVERSIEVE, "index", source, "--catalog", folder])
+        seconds, peak = run_watched(
+            [*COVERSIEVE, "index", source, "--catalog", folder, "--grace=0"]
+        )
         shutil.rmtree(source)
         built = {
             "tracks": len(Catalog.open(folder)),

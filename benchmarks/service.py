@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import re
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
@@ -23,9 +25,15 @@ def serving(folder):
     """A ready server: a way to call it, its process, and the seconds it took to be ready."""
     start = time.perf_counter()
     command = [*COVERSIEVE, "serve", "--catalog", folder, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with (
+        NamedTemporaryFile("w+") as log,
+        subprocess.Popen(command, stderr=log) as process,
+    ):
         try:
-            port = int(process.stderr.readline().split(":")[-1].split()[0])
+            while not (found := re.search(r":(\d+) \(Ctrl-C", Path(log.name).read_text())):
+                assert process.poll() is None, Path(log.name).read_text()
+                time.sleep(0.01)
+            process.port = port = int(found[1])
             connection = http.client.HTTPConnection("127.0.0.1", port)
             last_used = 0
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from coversieve.errors import InputError as InputError
     from coversieve.errors import MissingDataError as MissingDataError
     from coversieve.errors import NoChromaError as NoChromaError
+    from coversieve.errors import OverloadedError as OverloadedError
     from coversieve.errors import UnknownTrackError as UnknownTrackError
     from coversieve.features.frames import from_chroma as from_chroma
     from coversieve.formats import read as read
@@ -40,6 +41,7 @@ _EXPORTS = {
         "InputError",
         "MissingDataError",
         "NoChromaError",
+        "OverloadedError",
         "UnknownTrackError",
     ],
     "features.frames": ["from_chroma"],

@@ -35,3 +35,7 @@ class DamagedCatalogError(CatalogError):
 
 class CatalogBusyError(CatalogError):
     """Another writer holds the catalog."""
+
+
+class OverloadedError(CoversieveError):
+    """The service has no room for more work just now."""

@@ -19,6 +19,7 @@ from coversieve.track import ChromaKind, pitch_class
 
 DEFAULT_KEEP_FRACTION = 0.01
 LEAST_DEFAULT_KEEP = 100
+_MOST_FIELDS = 50
 
 Transpose = Literal["oti", "nearest"]
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -32,6 +33,14 @@ class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, fields: Any) -> Any:
+        # Each unknown field would become an error of its own.
+        if isinstance(fields, dict) and len(fields) > _MOST_FIELDS:
+            raise ValueError(f"{len(fields):,} fields are far more than there are; remove the rest")
+        return fields
 
 
 def _known_pitch(name: Any) -> Any:

@@ -21,7 +21,7 @@ def test_a_catalogs_life(tmp_path):
     assert "broken.npy: The file is damaged" in done.stderr
     assert "[red]\\x1b[2J" in run("tracks", "tr1", **there).stdout
     assert run_json("remove", "1", **there) == {"removed": 1}
-    assert run_json("compact", **there)["removed_tracks"] == 0
+    assert run_json("compact", "--grace", 0, **there)["removed_tracks"] == 0
     assert run_json("info", **there)["sources"] == [str(tmp_path / "songs")]
     table = run("prune", "songs/2.npy", "--frame-rate", 2, "--chroma", 1, **there).stdout
     assert [line.split()[1] for line in table.splitlines()][:2] == ["id", "2"]

@@ -210,7 +210,7 @@ def test_a_stopped_run_keeps_its_commits_and_resumes(tmp_path, monkeypatch, open
 def test_segments_stay_few_and_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(merging, "MAX_ROWS", 64)
     for seed in range(150):
-        index(tmp_path / "catalog", save(tmp_path / f"{seed}.npy", random_chroma(seed, 3)))
+        index(tmp_path / "catalog", save(tmp_path / f"{seed}.npy", random_chroma(seed, 3)), grace=0)
     segments = Catalog.open(tmp_path / "catalog").snapshot.segments
     assert [segment.rows for segment in segments] == [64, 64, 4, 4, 4, 4, 4, 2]
     assert len(list((tmp_path / "catalog").glob("segment-*"))) == 2 * len(segments)
@@ -273,7 +273,7 @@ def test_remove_is_all_or_nothing_and_compact_frees_the_space(folder):
         maintain.remove(folder, ["a", "nope"])
     assert maintain.remove(folder, ["a", "a"]) == 1
     before = Catalog.open(folder)
-    maintain.compact(folder)
+    maintain.compact(folder, grace=0)
     after = Catalog.open(folder)
     assert all_ids(before) == all_ids(after) == ["b", "live/c"]
     assert (before.info().removed_tracks, after.info().removed_tracks) == (1, 0)

@@ -64,7 +64,7 @@ def test_an_open_catalog_outlives_its_files(folder):
 
 def test_opening_survives_a_commit_that_deletes_what_it_was_about_to_map(folder, monkeypatch):
     manifests = [read_manifest(folder)]
-    index(folder, save(folder.parent / "c.npy", 3))
+    index(folder, save(folder.parent / "c.npy", 3), grace=0)
     manifests.append(read_manifest(folder))
     monkeypatch.setattr(snapshot, "read_manifest", lambda _: manifests.pop(0))
     assert all_ids(Catalog.open(folder)) == ["a", "b", "c"]

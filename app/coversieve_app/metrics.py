@@ -1,7 +1,7 @@
 """What the service tells Prometheus. No label holds anything that a client chose."""
 
-import time
 from collections.abc import Callable
+from functools import partial
 
 from prometheus_client import (
     CollectorRegistry,
@@ -10,19 +10,18 @@ from prometheus_client import (
     Histogram,
     ProcessCollector,
 )
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coversieve import CatalogInfo, PruneResult
+from coversieve_app.api.admission import Lane
 from coversieve_app.api.live_catalog import LiveCatalog
 
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _CANDIDATES = (0, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000)
 _PRUNING = (0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 0.9999)
-_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class Metrics:
-    def __init__(self, live: LiveCatalog) -> None:
+    def __init__(self, live: LiveCatalog, lanes: dict[str, Lane]) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._requests = Counter(
@@ -58,6 +57,14 @@ class Metrics:
             ),
         ):
             Gauge(f"coversieve_{name}", meaning, registry=self.registry).set_function(read)
+        present = Gauge(
+            "coversieve_requests_present", "Running or waiting.", ["lane"], registry=self.registry
+        )
+        for name, lane in lanes.items():
+            present.labels(name).set_function(partial(getattr, lane, "present"))
+        # A counter that first appears already at 1 shows no increase, so errors would go unseen.
+        for status in (200, 500, 503):
+            self._requests.labels("/v1/prune", "POST", status)
 
     def _histogram(
         self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str
@@ -72,29 +79,6 @@ class Metrics:
         for name, seconds in result.seconds.items():
             self._rejector.labels(name).observe(seconds)
 
-    def count_request(self, scope: Scope, status: int, seconds: float) -> None:
-        route = getattr(scope.get("route"), "path", "other")
-        method = scope["method"] if scope["method"] in _METHODS else "other"
+    def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
         self._requests.labels(route, method, status).inc()
         self._latency.labels(route).observe(seconds)
-
-
-class CountRequests:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app = app
-        self._metrics = metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        status, start = 500, time.perf_counter()
-
-        async def note_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, note_status)
-        finally:
-            self._metrics.count_request(scope, status, time.perf_counter() - start)

@@ -60,6 +60,8 @@ class Manifest(BaseModel, frozen=True):
     skipped: StoredFile | None = None
     """Stamps of the files that hold no chroma, so that a rerun need not open them."""
     calibration: Calibration | None = None
+    retired: dict[str, datetime] = {}
+    """The files of earlier versions that readers may still use, and when each went out of use."""
 
     def files(self) -> list[StoredFile]:
         singles = [file for file in (self.model, self.skipped) if file]

@@ -14,6 +14,7 @@ from coversieve.model.model import Model
 from coversieve.options import ReadOptions
 from coversieve.progress import Progress
 from coversieve.store.columns import Origin
+from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.admit import Admission, is_gone
 from coversieve_indexer.extract import Reading, Task, extract, read_file
 from coversieve_indexer.fit_codebook import MAX_FRAMES, SEED, fit_codebook
@@ -35,6 +36,7 @@ class IndexOptions:
     metadata: Path | None = None
     sync: bool = False
     replace: bool = False
+    grace: float = GRACE_SECONDS
 
 
 def index(
@@ -48,7 +50,7 @@ def index(
     options = options or IndexOptions()
     parsed = dict(map(parse, sources))
     metadata = read_metadata(options.metadata) if options.metadata else {}
-    with Writer.open(catalog, create=True) as writer:
+    with Writer.open(catalog, create=True, grace=options.grace) as writer:
         known = Sources(parsed, writer.manifest.sources, catalog)
         return _Run(writer, known, metadata, workers, options, progress or Progress()).run()
 

@@ -9,13 +9,14 @@ from coversieve.results import Calibration
 from coversieve.store import files
 from coversieve.store.manifest import read_manifest
 from coversieve.track import normalize_id
+from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.writer import Writer
 
 
-def remove(catalog: Path, ids: Sequence[str]) -> int:
+def remove(catalog: Path, ids: Sequence[str], grace: float = GRACE_SECONDS) -> int:
     """Remove all of the tracks in one commit, or none if an ID is unknown."""
     ids = [normalize_id(track_id) for track_id in ids]
-    with Writer.open(catalog) as writer:
+    with Writer.open(catalog, grace=grace) as writer:
         found = writer.find_ids(ids)
         if unknown := [track_id for track_id in ids if track_id not in found]:
             raise UnknownTrackError(
@@ -28,14 +29,16 @@ def remove(catalog: Path, ids: Sequence[str]) -> int:
     return len(found)
 
 
-def compact(catalog: Path) -> None:
+def compact(catalog: Path, grace: float = GRACE_SECONDS) -> None:
     """Merge small segments and drop removed tracks. No answer changes."""
-    with Writer.open(catalog) as writer:
+    with Writer.open(catalog, grace=grace) as writer:
         writer.commit(compact=True)
 
 
-def store_calibration(catalog: Path, calibration: Calibration) -> None:
-    with Writer.open(catalog) as writer:
+def store_calibration(
+    catalog: Path, calibration: Calibration, grace: float = GRACE_SECONDS
+) -> None:
+    with Writer.open(catalog, grace=grace) as writer:
         writer.amend(calibration=calibration)
         writer.commit()
 

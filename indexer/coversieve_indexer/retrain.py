@@ -21,6 +21,7 @@ from coversieve.model.model import Model
 from coversieve.progress import Progress
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES, Track
+from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.extract import StoredModel
 from coversieve_indexer.fit_codebook import SEED, fit_codebook, sample_chroma
 from coversieve_indexer.workers import Workers
@@ -59,14 +60,18 @@ class Tuning:
 
 
 def retrain(
-    catalog: Path, workers: Workers, progress: Progress, tuning: Tuning | None
+    catalog: Path,
+    workers: Workers,
+    progress: Progress,
+    tuning: Tuning | None,
+    grace: float = GRACE_SECONDS,
 ) -> Retraining:
     if tuning and not find_spec("torch"):
         raise InputError(
             "Training on labels needs PyTorch. Install coversieve with its `train` extra, or leave "
             "out the labels to refit only the codebook."
         )
-    with Writer.open(catalog) as writer:
+    with Writer.open(catalog, grace=grace) as writer:
         snapshot = Snapshot(catalog, writer.manifest)
         descriptor, comparison = snapshot.model.descriptor, None
         if tuning:

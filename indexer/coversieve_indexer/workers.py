@@ -18,16 +18,26 @@ _BATCHES_PER_WORKER = 3
 
 
 class Workers:
-    def __init__(self, count: int | None, start: Callable[[int], Executor] | None = None) -> None:
+    def __init__(
+        self,
+        count: int | None,
+        start: Callable[[int], Executor] | None = None,
+        crash: type[Exception] = BrokenExecutor,
+    ) -> None:
+        """`start` makes an executor, whose futures raise `crash` when a worker dies."""
+        self._crash = crash
         self._count = count or CORES
         self._start = start or _start_processes
         self._pool = self._start(self._count)
+        self._spare: Workers | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
+        if self._spare:
+            self._spare.__exit__()
 
     def map(
         self,
@@ -45,12 +55,16 @@ class Workers:
             yield self._collect(work, *flying.popleft(), on_crash)
 
     def _submit(self, work: Callable[[Job], Outcome], batch: list[Job]) -> Future[list[Outcome]]:
+        # Ctrl-C is for this process alone. A worker started now inherits the block.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             return self._pool.submit(_run_batch, work, batch)
         except BrokenExecutor:
             self._pool.shutdown()
             self._pool = self._start(self._count)
             return self._pool.submit(_run_batch, work, batch)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def _collect(
         self,
@@ -61,17 +75,17 @@ class Workers:
     ) -> list[Outcome]:
         try:
             return future.result()
-        except BrokenExecutor:
+        except self._crash:
             # One death fails every batch in flight. Only a job that dies alone is to blame.
-            with Workers(1, self._start) as alone:
-                return [alone._run_alone(work, job, on_crash) for job in batch]
+            self._spare = self._spare or Workers(1, self._start, self._crash)
+            return [self._spare._run_alone(work, job, on_crash) for job in batch]
 
     def _run_alone(
         self, work: Callable[[Job], Outcome], job: Job, on_crash: Callable[[Job], Outcome]
     ) -> Outcome:
         try:
             return self._submit(work, [job]).result()[0]
-        except BrokenExecutor:
+        except self._crash:
             return on_crash(job)
 
 
@@ -89,8 +103,6 @@ def _prepare_worker() -> None:
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1)
-    # Ctrl-C is the parent's to handle, and a worker must not outlive a killed parent.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

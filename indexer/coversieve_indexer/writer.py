@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from coversieve.store.manifest import (
     read_manifest,
 )
 from coversieve.store.segment import Segment, write_segment
-from coversieve_indexer import merging
+from coversieve_indexer import GRACE_SECONDS, merging
 from coversieve_indexer.extract import StoredModel
 
 
@@ -52,8 +52,9 @@ class Stored(NamedTuple):
 
 
 class Writer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, grace: float) -> None:
         self.folder = folder
+        self._grace = timedelta(seconds=grace)
         self.manifest = self._published = read_manifest(folder)
         """What the next commit will say, apart from its segments."""
         self.segments = [Segment(folder, record) for record in self.manifest.segments]
@@ -62,8 +63,13 @@ class Writer:
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path, *, create: bool = False) -> Iterator["Writer"]:
-        """Hold the catalog's lock. Whatever is not committed at the end is dropped."""
+    def open(
+        cls, folder: Path, *, create: bool = False, grace: float = GRACE_SECONDS
+    ) -> Iterator["Writer"]:
+        """Hold the catalog's lock. Whatever is not committed at the end is dropped.
+
+        Files go `grace` seconds after the last version that used them.
+        """
         try:
             if create and not (folder / MANIFEST).exists():
                 _claim(folder)
@@ -72,13 +78,13 @@ class Writer:
             with FileLock(folder / LOCK, timeout=0):
                 if not (folder / MANIFEST).exists():
                     publish_manifest(folder, Manifest(committed_at=datetime.now(UTC)))
-                writer = cls(folder)
+                writer = cls(folder, grace)
                 try:
                     yield writer
                 finally:
                     # An interrupted commit may or may not have landed, so ask the disk.
                     with suppress(OSError, CatalogError):
-                        _sweep(folder, read_manifest(folder))
+                        writer._sweep(read_manifest(folder))
         except Timeout:
             raise CatalogBusyError(
                 f"Another process is writing to {folder}. Wait for it to finish, or stop it."
@@ -147,10 +153,16 @@ class Writer:
         records = tuple(segment.record.with_live(segment.live) for segment in self.segments)
         self.amend(segments=records)
         if self.manifest != self._published:
-            self.amend(version=self.manifest.version + 1, committed_at=datetime.now(UTC))
+            now = datetime.now(UTC)
+            dropped = _names(self._published) - _names(self.manifest)
+            retired = {
+                n: at for n, at in self.manifest.retired.items() if (self.folder / n).exists()
+            }
+            retired |= dict.fromkeys(sorted(dropped), now)
+            self.amend(version=self.manifest.version + 1, committed_at=now, retired=retired)
             publish_manifest(self.folder, self.manifest)
             self._published = self.manifest
-            _sweep(self.folder, self.manifest)
+            self._sweep(self.manifest)
         self.pending, self._pending_bytes = {}, 0
 
     def rewrite(self, old: list[Segment], *added: Columns) -> None:
@@ -161,6 +173,17 @@ class Writer:
         record = write_segment(self.folder, parts, reject.scan_arrays)
         self.segments = [segment for segment in self.segments if segment not in old]
         self.segments.append(Segment(self.folder, record))
+
+    def _sweep(self, manifest: Manifest) -> None:
+        """Delete our files that no recent version names.
+
+        Readers hold no locks, and on a network volume a deleted file fails those who mapped it.
+        """
+        cutoff = datetime.now(UTC) - self._grace
+        needed = _names(manifest) | {name for name, at in manifest.retired.items() if at > cutoff}
+        for path in self.folder.iterdir():
+            if FILE_NAME.match(path.name) and path.name not in needed:
+                path.unlink()
 
 
 def live_columns(segment: Segment) -> Columns:
@@ -176,9 +199,5 @@ def _claim(folder: Path) -> None:
         )
 
 
-def _sweep(folder: Path, manifest: Manifest) -> None:
-    """Delete our files that the manifest does not name. Open readers keep their mappings."""
-    named = {file.name for file in manifest.files()}
-    for path in folder.iterdir():
-        if FILE_NAME.match(path.name) and path.name not in named:
-            path.unlink()
+def _names(manifest: Manifest) -> set[str]:
+    return {file.name for file in manifest.files()}

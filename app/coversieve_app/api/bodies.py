@@ -1,43 +1,90 @@
-"""Reads request bodies up to a limit, and JSON strictly."""
+"""Receives a request's body within the limits, and only then gives it a turn to run."""
 
+import asyncio
+import io
 from collections.abc import Callable, Coroutine
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
 import orjson
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
 
 from coversieve_app.api import limits
+from coversieve_app.api.admission import LANE_OF_PATH
 
 
-class _BoundedRequest(Request):
+class _Intake(NamedTuple):
+    most_bytes: int
+    most_seconds: int
+    allowance: str
+    open_spool: Callable[[], IO[bytes]]
+
+
+_JSON = _Intake(limits.BODY_BYTES, limits.BODY_SECONDS, "held_bodies", io.BytesIO)
+_AUDIO = _Intake(limits.AUDIO_BYTES, limits.UPLOAD_SECONDS, "held_audio", TemporaryFile)
+
+
+class ReceivedRequest(Request):
+    spool: IO[bytes]
+    """The whole body."""
+
     async def body(self) -> bytes:
-        if not hasattr(self, "_body"):
-            _check_size(int(self.headers.get("content-length", 0)))
-            received = bytearray()
-            async for chunk in self.stream():
-                received += chunk
-                _check_size(len(received))
-            self._body = bytes(received)
-        return self._body
+        self.spool.seek(0)
+        return self.spool.read()
 
     async def json(self) -> Any:
+        text = await self.body()
+        # Counting is far cheaper than parsing, where two bytes can become a hundred.
+        lists, objects = text.count(b"["), text.count(b"{")
+        if lists + objects > limits.JSON_CONTAINERS or text.count(b",") > limits.JSON_VALUES:
+            raise HTTPException(
+                413,
+                f"The body has over {limits.JSON_VALUES:,} values or {limits.JSON_CONTAINERS:,} "
+                "lists and objects. Send fewer frames or queries.",
+            )
         # Unlike Python's parser, this one refuses NaN, lone surrogates and endless nesting.
-        return orjson.loads(await self.body())
-
-
-def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise HTTPException(
-            413, f"The body is over {limits.BODY_BYTES:,} bytes. Send fewer frames or queries."
-        )
+        return orjson.loads(text)
 
 
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        lane_name = LANE_OF_PATH.get(self.path, "quick")
+        intake = _AUDIO if lane_name == "audio" else _JSON
 
-        async def handle_bounded(request: Request) -> Response:
-            return await handle(_BoundedRequest(request.scope, request.receive))
+        async def handle_bounded(arriving: Request) -> Response:
+            request, state = ReceivedRequest(arriving.scope, arriving.receive), arriving.app.state
+            lane = state.lanes[lane_name]
+            lane.check_room()
+            with getattr(state, intake.allowance).account() as draw, intake.open_spool() as spool:
+                request.spool = spool
+                await _receive(request, intake, draw)
+                async with lane.turn():
+                    return await handle(request)
 
         return handle_bounded
+
+
+async def _receive(request: ReceivedRequest, intake: _Intake, draw: Callable[[int], None]) -> None:
+    def check(size: int) -> None:
+        if size > intake.most_bytes:
+            raise HTTPException(
+                413, f"The body is over {intake.most_bytes:,} bytes. Send less at a time."
+            )
+
+    check(int(request.headers.get("content-length", 0)))
+    size = 0
+    try:
+        async with asyncio.timeout(intake.most_seconds):
+            async for chunk in request.stream():
+                check(size := size + len(chunk))
+                if size > limits.SMALL_BODY_BYTES:
+                    draw(len(chunk))
+                request.spool.write(chunk)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(
+            408, f"The body did not arrive within {intake.most_seconds} s. Send it again."
+        ) from None
+    request.spool.seek(0)

@@ -1,17 +1,17 @@
 """The newest version of a catalog that is open and warm."""
 
-import logging
 import threading
 from pathlib import Path
 
 from coversieve import Catalog, CatalogError, Track
 from coversieve.options import Rejectors
+from coversieve.store.files import verify
 from coversieve.store.manifest import MANIFEST
 from coversieve.track import ChromaKind
+from coversieve_app.logs import log
 
 POLL_SECONDS = 0.5
-
-_log = logging.getLogger("uvicorn.error")
+_RETRY_SECONDS = 3
 
 
 class LiveCatalog:
@@ -34,7 +34,7 @@ class LiveCatalog:
     def follow(self, stop: threading.Event) -> None:
         while True:
             self.refresh()
-            if stop.wait(POLL_SECONDS):
+            if stop.wait(_RETRY_SECONDS if self.is_behind else POLL_SECONDS):
                 return
 
     def refresh(self) -> None:
@@ -42,16 +42,26 @@ class LiveCatalog:
             status = (self._folder / MANIFEST).stat()
             published = status.st_ino, status.st_mtime_ns
             if published != self._seen:
-                self.catalog = _warmed(Catalog.open(self._folder))
+                self.catalog = _warmed(self._open_verified())
                 self._seen, self._fault, self.is_behind = published, "", False
-                _log.info(
+                log.info(
                     "Serving %r, version %d", self.catalog, self.catalog.info().catalog_version
                 )
         except Exception as error:  # whatever it is, the last good version goes on serving
             self.is_behind = self.catalog is not None
             if str(error) != self._fault:
                 self._fault = str(error)
-                _log.warning("The catalog cannot be opened: %s", error)
+                log.warning("The catalog cannot be opened: %s", error)
+
+    def _open_verified(self) -> Catalog:
+        """Check the files that are new since the version being served. Reading also warms them."""
+        opened = Catalog.open(self._folder)
+        if self.catalog is not None:
+            known = {file.name for file in self.catalog.snapshot.manifest.files()}
+            for file in opened.snapshot.manifest.files():
+                if file.name not in known:
+                    verify(self._folder, file)
+        return opened
 
 
 def _warmed(catalog: Catalog) -> Catalog:

@@ -15,6 +15,7 @@ from coversieve.errors import (
     CoversieveError,
     InputError,
     MissingDataError,
+    OverloadedError,
     UnknownTrackError,
 )
 from coversieve.options import invalid_fields
@@ -26,6 +27,7 @@ _KINDS: dict[type[CoversieveError], tuple[int, str, str]] = {
     UnknownTrackError: (404, "unknown-track", "No such track"),
     MissingDataError: (422, "missing-data", "The query or catalog lacks what is needed"),
     CalibrationError: (422, "calibration", "No calibration can vouch for max_loss"),
+    OverloadedError: (503, "overloaded", "The service is overloaded"),
     CatalogError: (503, "catalog", "The catalog is not ready"),
 }
 

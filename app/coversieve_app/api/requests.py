@@ -10,11 +10,13 @@ from coversieve_app.api import limits
 from coversieve_app.api.problems import Problem
 
 TrackId = Annotated[str, Field(max_length=limits.ID_LENGTH)]
-Numbers = Annotated[list[Annotated[float, Field(strict=True)]], Field(fail_fast=True)]
+Numbers = Annotated[
+    list[Annotated[float, Field(strict=True)]], Field(max_length=limits.FRAMES, fail_fast=True)
+]
 
 
 class Features(ArrayOptions):
-    chroma: Annotated[list[Numbers], Field(fail_fast=True)]
+    chroma: Annotated[list[Numbers], Field(max_length=limits.FRAMES, fail_fast=True)]
     """Frames × 12, or 12 × frames, on any scale."""
     frame_times: Numbers | None = None
     """The second at which each frame starts, in place of `frame_rate`."""

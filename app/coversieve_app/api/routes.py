@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from coversieve import Catalog, CatalogInfo, PruneResult, TrackInfo, TrackPage
 from coversieve.errors import CoversieveError, InputError
+from coversieve.kernels.sharing import in_company
 from coversieve.options import PageOptions, checked
 from coversieve_app.api import limits, requests
 from coversieve_app.api.bodies import BoundedRoute
@@ -24,6 +25,7 @@ from coversieve_app.api.requests import (
 )
 from coversieve_app.metrics import Metrics
 
+_TOO_MANY_IDS = f"The reply would hold over {limits.REPLY_IDS:,} IDs. Set a limit, or keep less."
 _NPZ = "application/octet-stream"
 
 
@@ -36,13 +38,11 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     router = APIRouter(prefix="/v1", route_class=BoundedRoute, responses=documented(422, 503))
 
     def answer(catalog: Catalog, request: PruneRequest, room: int) -> PruneResult:
-        options = request.options()
-        options["limit"] = room + 1 if request.limit is None else min(request.limit, room + 1)
-        result = catalog.prune(request.query(), **options)
-        if len(result.ids) > room:
-            raise InputError(
-                f"The reply would hold over {limits.REPLY_IDS:,} IDs. Set a limit, or keep less."
-            )
+        """Cut just past the room that the reply has left, which is enough to refuse it."""
+        limit = room + 1 if request.limit is None else min(request.limit, room + 1)
+        result = catalog.prune(
+            request.query(), **request.model_copy(update={"limit": limit}).options()
+        )
         metrics.count_prune(result)
         return result
 
@@ -51,7 +51,10 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         request: Annotated[PruneRequest, Body(openapi_examples=requests.PRUNE_EXAMPLES)],
     ) -> Response:
         """The tracks that may be versions of the query, best first."""
-        return _json(answer(live.current(), request, limits.REPLY_IDS))
+        result = answer(live.current(), request, limits.REPLY_IDS)
+        if len(result.ids) > limits.REPLY_IDS:
+            raise InputError(_TOO_MANY_IDS)
+        return _json(result)
 
     @router.post("/prune/batch", response_model=BatchReply, responses=documented(413))
     def prune_batch(
@@ -59,13 +62,20 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     ) -> Response:
         """Many queries against one version of the catalog, with a result or an error for each."""
         catalog, room = live.current(), limits.REPLY_IDS
-        results: list[PruneResult | Failure] = []
-        for query in batch.queries:
+
+        def attempt(query: Any) -> PruneResult | Failure:
             try:
-                results.append(result := answer(catalog, checked(PruneRequest, query), room))
-                room -= len(result.ids)
+                return answer(catalog, checked(PruneRequest, query), room)
             except CoversieveError as error:
-                results.append(Failure(error=problem_of(error)))
+                return Failure(error=problem_of(error))
+
+        results = []
+        for result in in_company(attempt, batch.queries):
+            size = len(result.ids) if isinstance(result, PruneResult) else 0
+            if size > room:
+                result, size = Failure(error=problem_of(InputError(_TOO_MANY_IDS))), 0
+            results.append(result)
+            room -= size
         return _json(BatchReply.model_construct(results=results))
 
     @router.post(

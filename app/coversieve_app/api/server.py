@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+import anyio.to_thread
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
@@ -15,18 +17,25 @@ from fastapi_offline import FastAPIOffline
 
 from coversieve import Catalog, InputError
 from coversieve.store.manifest import is_uncommitted
-from coversieve_app.api import routes
+from coversieve_app import logs
+from coversieve_app.api import admission, limits, routes
+from coversieve_app.api.access import PROBES, Access, Guard
+from coversieve_app.api.audio_routes import audio_routes
 from coversieve_app.api.live_catalog import LiveCatalog
-from coversieve_app.api.problems import install_handlers
-from coversieve_app.metrics import CountRequests, Metrics
+from coversieve_app.api.problems import documented, install_handlers
+from coversieve_app.api.record import Record
+from coversieve_app.metrics import Metrics
 
 
-def create_app(folder: Path) -> FastAPI:
-    live = LiveCatalog(folder)
-    metrics = Metrics(live)
+def create_app(folder: Path, access: Access) -> FastAPI:
+    live, lanes = LiveCatalog(folder), admission.lanes()
+    metrics = Metrics(live, lanes)
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
+        # Every turn in a lane has a thread, with some over for the metrics and the pages.
+        threads = sum(lane.running for lane in lanes.values()) + 8
+        anyio.to_thread.current_default_thread_limiter().total_tokens = threads
         stop = threading.Event()
         threading.Thread(target=live.follow, args=[stop], daemon=True).start()
         yield
@@ -39,18 +48,42 @@ def create_app(folder: Path) -> FastAPI:
         lifespan=following,
         redoc_url=None,
     )
+    app.state.lanes = lanes
+    app.state.held_bodies = admission.Allowance(limits.HELD_BODY_BYTES)
+    app.state.held_audio = admission.Allowance(limits.HELD_AUDIO_BYTES)
     app.include_router(routes.query_routes(live, metrics))
+    app.include_router(audio_routes())
     app.include_router(routes.operator_routes(live, metrics))
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     install_handlers(app)
-    app.add_middleware(CountRequests, metrics=metrics)
+    app.add_middleware(Guard, access=access)
+    app.add_middleware(Record, metrics=metrics)
+    _document_access(app)
     return app
+
+
+def _document_access(app: FastAPI) -> None:
+    """Add to OpenAPI what the guard does, once somebody asks for the document."""
+    plain = app.openapi
+
+    def with_access() -> dict[str, Any]:
+        document = plain()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        refusals = {str(status): entry for status, entry in documented(401, 403).items()}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                if path not in PROBES:
+                    operation["responses"] |= refusals
+                    operation["security"] = [{}, {"key": []}]
+        return document
+
+    app.openapi = with_access  # type: ignore[method-assign]
 
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {host}:{port} ({error.strerror}). Give another --port or --host."
@@ -64,9 +97,16 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(folder: Path, listener: socket.socket) -> None:
+def run(folder: Path, listener: socket.socket, access: Access, log_format: logs.LogFormat) -> None:
     # An empty folder will be filled, but a wrong path or a damaged catalog will not mend itself.
     if not is_uncommitted(folder):
         Catalog.open(folder)
-    print(f"Listening on {url_of(listener)} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-    uvicorn.Server(uvicorn.Config(create_app(folder), access_log=False)).run([listener])
+    logs.configure(log_format)
+    logs.log.info("Listening on %s (Ctrl-C stops it)", url_of(listener))
+    # A query takes the interpreter's lock many times, and waits this long for it each time.
+    sys.setswitchinterval(0.0005)
+    # Unlike httptools, h11 bounds a request's headers.
+    config = uvicorn.Config(
+        create_app(folder, access), http="h11", ws="none", log_config=None, access_log=False
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,7 +1,9 @@
 """The `coversieve` command. Each command imports the engine only when it runs."""
 
 import os
+import resource
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -36,6 +38,11 @@ for command in (
 def main() -> None:
     # The engine has its own threads. BLAS's would only spin beside them, and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Each mapped file holds a descriptor, and a large catalog has thousands.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+        )
     try:
         app(prog_name="coversieve")
     except (CoversieveError, OSError) as error:

@@ -19,6 +19,7 @@ def demo(port: flags.Port = DEFAULT_PORT) -> None:
     from tempfile import TemporaryDirectory
 
     from coversieve import Catalog
+    from coversieve_app.api.access import Access
     from coversieve_app.api.server import listen, run, url_of
     from coversieve_indexer.build import IndexOptions
     from coversieve_indexer.demo_songs import write_songs
@@ -44,4 +45,4 @@ def demo(port: flags.Port = DEFAULT_PORT) -> None:
             f"-H 'Content-Type: application/json' -d '{body}'\n",
             flush=True,
         )
-        run(catalog, listener)
+        run(catalog, listener, Access(), "text")

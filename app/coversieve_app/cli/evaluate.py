@@ -8,6 +8,7 @@ from typer import Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.output import complain, inert, print_table
+from coversieve_indexer import GRACE_SECONDS
 
 
 def evaluate(
@@ -26,6 +27,7 @@ def evaluate(
         float | None,
         Option(min=1, max=3600, metavar="SECONDS", help="Query with random excerpts this long."),
     ] = None,
+    grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
     """Measure what each setting prunes, and how many covers it loses.
@@ -71,5 +73,5 @@ def evaluate(
         from coversieve_indexer.maintain import store_calibration
 
         calibration = calibration_of(experiment)
-        store_calibration(catalog, calibration)
+        store_calibration(catalog, calibration, grace)
         complain(f"Calibrated on {calibration.queries:,} queries of {calibration.works:,} works.")

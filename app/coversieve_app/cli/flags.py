@@ -25,6 +25,16 @@ Jobs = Annotated[
         min=1, metavar="N", envvar="COVERSIEVE_JOBS", help="Processes to use. [default: all cores]"
     ),
 ]
+Grace = Annotated[
+    float,
+    Option(
+        min=0,
+        max=1e9,
+        metavar="SECONDS",
+        envvar="COVERSIEVE_GRACE",
+        help="How long the files of earlier versions stay, for readers.",
+    ),
+]
 Host = Annotated[str, Option(envvar="COVERSIEVE_HOST", help="The address to listen on.")]
 Port = Annotated[
     int, Option(min=0, max=65535, envvar="COVERSIEVE_PORT", help="0 picks a free one.")

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.output import FAILED, FILES_LEFT_OUT, complain
+from coversieve_indexer import GRACE_SECONDS
 
 if TYPE_CHECKING:
     from coversieve_indexer.build import IndexOptions
@@ -29,10 +30,15 @@ def index(
         bool, Option("--replace", help="Let a different file take an ID that is in use.")
     ] = False,
     jobs: flags.Jobs = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", envvar="COVERSIEVE_SCHEDULER", help="Extract on a Dask cluster."),
+    ] = None,
     frame_rate: flags.FrameRate = None,
     first_pitch: flags.FirstPitch = None,
     kind: flags.Kind = None,
     key: flags.Key = None,
+    grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
     """Build a catalog, or bring one up to date. A stopped run resumes.
@@ -44,7 +50,8 @@ def index(
     from coversieve_indexer.build import IndexOptions
 
     read = flags.read_options(frame_rate, first_pitch, kind, key)
-    summary = run_indexer(sources, catalog, IndexOptions(read, metadata, sync, replace), jobs)
+    options = IndexOptions(read, metadata, sync, replace, grace)
+    summary = run_indexer(sources, catalog, options, jobs, scheduler)
     print(summary.model_dump_json() if json else worded(summary))
     if summary.failed:
         raise typer.Exit(FILES_LEFT_OUT)
@@ -54,13 +61,21 @@ def index(
 
 
 def run_indexer(
-    sources: list[str], catalog: Path, options: "IndexOptions", jobs: int | None = None
+    sources: list[str],
+    catalog: Path,
+    options: "IndexOptions",
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> "Summary":
     from coversieve_app.cli.progress import ProgressBar
     from coversieve_indexer import build
+    from coversieve_indexer.cluster import cluster_workers
+    from coversieve_indexer.sources import parse
     from coversieve_indexer.workers import Workers
 
-    with ProgressBar() as progress, Workers(jobs) as workers:
+    shared = [catalog.absolute().parent, *(parse(source)[0] for source in sources)]
+    pool = cluster_workers(scheduler, shared) if scheduler else Workers(jobs)
+    with pool as workers, ProgressBar() as progress:
         return build.index(sources, catalog, workers, options, progress)
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.output import clock, complain, inert, print_table
+from coversieve_indexer import GRACE_SECONDS
 
 
 def tracks(
@@ -69,12 +70,13 @@ def info(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
 def remove(
     ids: Annotated[list[str], Argument(metavar="ID...")],
     catalog: flags.CatalogFolder,
+    grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
     """Remove tracks. Indexing their files again brings them back."""
     from coversieve_indexer import maintain
 
-    removed = maintain.remove(catalog, ids)
+    removed = maintain.remove(catalog, ids, grace)
     print(json_text.dumps({"removed": removed}) if json else f"{removed:,} removed.")
 
 
@@ -90,7 +92,9 @@ def verify(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
     print(json_text.dumps({"files": len(files), "bytes": size}) if json else worded)
 
 
-def compact(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
+def compact(
+    catalog: flags.CatalogFolder, grace: flags.Grace = GRACE_SECONDS, json: flags.Json = False
+) -> None:
     """Merge small segments and free the space of removed tracks."""
     from coversieve import Catalog
     from coversieve_app.cli.progress import ProgressBar
@@ -98,8 +102,14 @@ def compact(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
 
     with ProgressBar() as progress:
         progress.stage("Compacting")
-        maintain.compact(catalog)
-    facts = Catalog.open(catalog).info()
+        maintain.compact(catalog, grace)
+    opened = Catalog.open(catalog)
+    facts = opened.info()
+    if any((catalog / name).exists() for name in opened.snapshot.manifest.retired):
+        complain(
+            f"Replaced files stay {grace:g} s for readers, and go with the next write after that. "
+            "`coversieve compact --grace 0` deletes them now."
+        )
     worded = (
         f"{facts.catalog_size:,} tracks in {facts.segments:,} segments, {facts.disk_bytes:,} bytes."
     )

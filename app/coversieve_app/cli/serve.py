@@ -1,5 +1,12 @@
 """`coversieve serve`."""
 
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
 from coversieve_app.cli import flags
 
 DEFAULT_HOST = "127.0.0.1"
@@ -7,13 +14,63 @@ DEFAULT_PORT = 8000
 
 
 def serve(
-    catalog: flags.CatalogFolder, host: flags.Host = DEFAULT_HOST, port: flags.Port = DEFAULT_PORT
+    catalog: flags.CatalogFolder,
+    host: flags.Host = DEFAULT_HOST,
+    port: flags.Port = DEFAULT_PORT,
+    api_key_file: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            envvar="COVERSIEVE_API_KEY_FILE",
+            help="API keys, one a line. COVERSIEVE_API_KEYS gives them with commas between.",
+        ),
+    ] = None,
+    allow_anonymous: Annotated[
+        bool,
+        Option(
+            "--allow-anonymous",
+            envvar="COVERSIEVE_ALLOW_ANONYMOUS",
+            help="Serve anyone who can connect, with no key.",
+        ),
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", envvar="COVERSIEVE_ALLOW_HOST", help="A proxy's host name."),
+    ] = None,
+    log_format: Annotated[
+        Literal["text", "json"],
+        Option(envvar="COVERSIEVE_LOG_FORMAT", help="Of the log on stderr."),
+    ] = "text",
 ) -> None:
     """Answer queries over HTTP, following the catalog's commits.
 
     \b
-    coversieve serve --catalog msd --port 8000
+    coversieve serve --catalog msd
+    coversieve serve --catalog msd --host 0.0.0.0 --api-key-file keys.txt
     """
+    from coversieve_app.api.access import Access, is_loopback
     from coversieve_app.api.server import listen, run
 
-    run(catalog, listen(host, port))
+    with flags.as_usage():
+        access = Access(_keys(api_key_file), allow_host or (), allow_anonymous)
+    if not (is_loopback(host) or access.may_leave_loopback):
+        raise typer.BadParameter(
+            f"Listening on {host} opens the catalog to other machines. Give --api-key-file or "
+            "COVERSIEVE_API_KEYS, or else --allow-anonymous."
+        )
+    run(catalog, listen(host, port), access, log_format)
+
+
+def _keys(file: Path | None) -> list[str]:
+    """A place for keys that turns out to hold none must not leave the service open."""
+    places = {
+        "COVERSIEVE_API_KEYS": os.environ.get("COVERSIEVE_API_KEYS"),
+        str(file): file.read_text(encoding="utf-8-sig", errors="replace") if file else None,
+    }
+    keys: list[str] = []
+    for place, text in places.items():
+        if text is not None:
+            if not (found := text.replace(",", " ").split()):
+                raise typer.BadParameter(f"{place} holds no API key. Add one, or leave it out.")
+            keys += found
+    return keys

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from coversieve_app.cli import flags
+from coversieve_indexer import GRACE_SECONDS
 
 
 def train(
@@ -15,6 +16,7 @@ def train(
     labels_from_folders: flags.LabelsFromFolders = False,
     steps: Annotated[int | None, Option(min=1, metavar="N", help="How long to train.")] = None,
     jobs: flags.Jobs = None,
+    grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
     """Refit the codebook, and with labels the descriptor, and rebuild the catalog in one commit.
@@ -31,7 +33,7 @@ def train(
     works = partial(flags.labelled_works, files=files, from_folders=labels_from_folders)
     tuning = Tuning(works, steps) if files or labels_from_folders else None
     with ProgressBar() as progress, Workers(jobs) as workers:
-        outcome = retrain(catalog, workers, progress, tuning)
+        outcome = retrain(catalog, workers, progress, tuning, grace)
     if json:
         print(outcome.model_dump_json())
         return
