@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +14,8 @@ from pathlib import Path
 import h5py
 import httpx
 import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from coversieve.options import ReadOptions
 from coversieve.track import FRAME_RATE
@@ -123,20 +127,56 @@ def eventually(condition, seconds=180):
 
 
 @contextmanager
-def serving(log, *arguments, ready=True):
+def serving(log, *arguments, ready=True, env=None, **options):
     """A client of a real server process, which writes its output to `log`."""
     command = [*COVERSIEVE, *map(str, arguments), "--port", "0"]
     with (
         log.open("w") as output,
-        subprocess.Popen(command, stdout=output, stderr=output, env=ENVIRONMENT) as process,
+        subprocess.Popen(
+            command, stdout=output, stderr=output, env=ENVIRONMENT | (env or {}), **options
+        ) as process,
     ):
         try:
             eventually(lambda: "(Ctrl-C" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
-            url = log.read_text().split("Listening on ")[1].split()[0]
+            url = (
+                log.read_text().split("Listening on ")[1].split()[0].replace("0.0.0.0", "127.0.0.1")
+            )
             with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
                 eventually(lambda: client.get("/readyz" if ready else "/livez").is_success)
+                client.process = process
                 yield client
         finally:
             process.terminate()
     assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def samples(client, **request):
+    """The metrics, by name and label values."""
+    families = text_string_to_metric_families(client.get("/metrics", **request).text)
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    """Some other program, for the length of a test."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, command)), **quiet | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def program(name):
+    """The path of a program. CI must have it; elsewhere the test is skipped without it."""
+    found = shutil.which(
+        name, path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    )
+    assert found or not os.environ.get("CI"), f"{name} is not installed"
+    return found or pytest.skip(f"{name} is not installed")

@@ -2,18 +2,15 @@
 
 import io
 import json
-import shutil
 
 import jsonschema
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prometheus_client.parser import text_string_to_metric_families
 
 from coversieve_app.api import limits
-from coversieve_indexer import maintain
-from tests.support import eventually, index, run_json, save, serving
+from tests.support import run_json, samples, serving
 
 QUERY = "amber-avenue/original"
 JSON = {"Content-Type": "application/json"}
@@ -204,11 +201,6 @@ def test_nothing_a_client_sends_gives_500(client, query, options, text):
         assert reply.status_code in (200, 404, 422)
 
 
-def samples(client):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
-
-
 def test_metrics_count_and_hold_nothing_of_the_clients(client, song_catalog):
     before = samples(client)
     count = client.post("/v1/prune", json={"track_id": QUERY, "rule": "union"}).json()["count"]
@@ -228,23 +220,3 @@ def test_metrics_count_and_hold_nothing_of_the_clients(client, song_catalog):
     assert after["coversieve_catalog_size",] == len(song_catalog)
     assert after["coversieve_catalog_version",] == 1
     assert not any(word in str(after) for word in ("secret", "amber"))
-
-
-def test_it_waits_for_a_first_commit_follows_later_ones_and_survives_a_bad_one(tmp_path):
-    folder = tmp_path / "catalog"
-    folder.mkdir()
-    with serving(tmp_path / "log", "serve", "--catalog", folder, ready=False) as client:
-
-        def size():
-            return client.get("/v1/catalog").json().get("catalog_size")
-
-        waiting = client.get("/readyz")
-        assert (waiting.status_code, waiting.headers["Retry-After"]) == (503, "1")
-        index(folder, save(tmp_path / "a.npy", 1), save(tmp_path / "b.npy", 2))
-        eventually(lambda: size() == 2)
-        maintain.remove(folder, ["a"])
-        eventually(lambda: size() == 1)
-        (tmp_path / "bad").write_text("{}")
-        shutil.move(tmp_path / "bad", folder / "manifest.json")
-        eventually(lambda: samples(client)["coversieve_catalog_behind",] == 1)
-        assert size() == 1

@@ -12,7 +12,7 @@ from prometheus_client import (
 )
 
 from coversieve import CatalogInfo, PruneResult
-from coversieve_app.api.admission import Lane
+from coversieve_app.api.admission import Admission
 from coversieve_app.api.live_catalog import LiveCatalog
 
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -21,7 +21,7 @@ _PRUNING = (0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 0.9999)
 
 
 class Metrics:
-    def __init__(self, live: LiveCatalog, lanes: dict[str, Lane]) -> None:
+    def __init__(self, live: LiveCatalog, admission: Admission) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._requests = Counter(
@@ -60,8 +60,11 @@ class Metrics:
         present = Gauge(
             "coversieve_requests_present", "Running or waiting.", ["lane"], registry=self.registry
         )
-        for name, lane in lanes.items():
+        for name, lane in admission.lanes.items():
             present.labels(name).set_function(partial(getattr, lane, "present"))
+        held = Gauge("coversieve_held_bytes", "Of large bodies.", ["body"], registry=self.registry)
+        for name, allowance in admission.allowances.items():
+            held.labels(name).set_function(partial(getattr, allowance, "held"))
         # A counter that first appears already at 1 shows no increase, so errors would go unseen.
         for status in (200, 500, 503):
             self._requests.labels("/v1/prune", "POST", status)

@@ -9,7 +9,9 @@ from typing import TypeVar
 
 Job = TypeVar("Job")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+# A container sees every core of its host, whatever share of them it was given.
+CORES = int(os.environ.get("COVERSIEVE_THREADS") or 0) or _VISIBLE or 1
 
 _helpers = ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="coversieve")
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from coversieve.errors import OverloadedError
 from coversieve.kernels.pool import CORES
 from coversieve.kernels.sharing import MOST_SHARING
+from coversieve_app.api import limits
 
 _BUSY = "The service has all the work it can take. Try again in a second, or add replicas."
 
@@ -39,7 +40,8 @@ class Allowance:
     """Bytes that all requests together may hold."""
 
     def __init__(self, total: int) -> None:
-        self._left = total
+        self._total = total
+        self.held = 0
 
     @contextmanager
     def account(self) -> Iterator[Callable[[int], None]]:
@@ -48,24 +50,29 @@ class Allowance:
 
         def draw(size: int) -> None:
             nonlocal drawn
-            if size > self._left:
+            if self.held + size > self._total:
                 raise OverloadedError(_BUSY)
-            self._left -= size
+            self.held += size
             drawn += size
 
         try:
             yield draw
         finally:
-            self._left += drawn
+            self.held -= drawn
 
 
-def lanes() -> dict[str, Lane]:
-    return {
-        "quick": Lane(running=MOST_SHARING, waiting=128),
-        "match": Lane(running=CORES, waiting=64),
-        "bulk": Lane(running=2, waiting=16),
-        "audio": Lane(running=max(CORES // 2, 1), waiting=16),
-    }
+class Admission:
+    def __init__(self) -> None:
+        self.lanes = {
+            "quick": Lane(running=MOST_SHARING, waiting=128),
+            "match": Lane(running=CORES, waiting=64),
+            "bulk": Lane(running=2, waiting=16),
+            "audio": Lane(running=max(CORES // 2, 1), waiting=16),
+        }
+        self.allowances = {
+            "json": Allowance(limits.HELD_BODY_BYTES),
+            "audio": Allowance(limits.HELD_AUDIO_BYTES),
+        }
 
 
 LANE_OF_PATH = {

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
 from coversieve_app.api import limits
-from coversieve_app.api.admission import LANE_OF_PATH
+from coversieve_app.api.admission import LANE_OF_PATH, Admission
 
 
 class _Intake(NamedTuple):
@@ -22,8 +22,8 @@ class _Intake(NamedTuple):
     open_spool: Callable[[], IO[bytes]]
 
 
-_JSON = _Intake(limits.BODY_BYTES, limits.BODY_SECONDS, "held_bodies", io.BytesIO)
-_AUDIO = _Intake(limits.AUDIO_BYTES, limits.UPLOAD_SECONDS, "held_audio", TemporaryFile)
+_JSON = _Intake(limits.BODY_BYTES, limits.BODY_SECONDS, "json", io.BytesIO)
+_AUDIO = _Intake(limits.AUDIO_BYTES, limits.UPLOAD_SECONDS, "audio", TemporaryFile)
 
 
 class ReceivedRequest(Request):
@@ -55,10 +55,11 @@ class BoundedRoute(APIRoute):
         intake = _AUDIO if lane_name == "audio" else _JSON
 
         async def handle_bounded(arriving: Request) -> Response:
-            request, state = ReceivedRequest(arriving.scope, arriving.receive), arriving.app.state
-            lane = state.lanes[lane_name]
+            request = ReceivedRequest(arriving.scope, arriving.receive)
+            admission: Admission = arriving.app.state.admission
+            lane, allowance = admission.lanes[lane_name], admission.allowances[intake.allowance]
             lane.check_room()
-            with getattr(state, intake.allowance).account() as draw, intake.open_spool() as spool:
+            with allowance.account() as draw, intake.open_spool() as spool:
                 request.spool = spool
                 await _receive(request, intake, draw)
                 async with lane.turn():

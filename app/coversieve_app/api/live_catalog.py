@@ -42,7 +42,7 @@ class LiveCatalog:
             status = (self._folder / MANIFEST).stat()
             published = status.st_ino, status.st_mtime_ns
             if published != self._seen:
-                self.catalog = _warmed(self._open_verified())
+                self.catalog = warmed(self._open_verified())
                 self._seen, self._fault, self.is_behind = published, "", False
                 log.info(
                     "Serving %r, version %d", self.catalog, self.catalog.info().catalog_version
@@ -64,7 +64,7 @@ class LiveCatalog:
         return opened
 
 
-def _warmed(catalog: Catalog) -> Catalog:
+def warmed(catalog: Catalog) -> Catalog:
     """Run each kind of query once, so that no client waits for kernels to load."""
     for found in catalog.tracks(limit=1).tracks:
         catalog.tracks(found.id[:8], limit=1)

@@ -18,8 +18,9 @@ from fastapi_offline import FastAPIOffline
 from coversieve import Catalog, InputError
 from coversieve.store.manifest import is_uncommitted
 from coversieve_app import logs
-from coversieve_app.api import admission, limits, routes
+from coversieve_app.api import routes
 from coversieve_app.api.access import PROBES, Access, Guard
+from coversieve_app.api.admission import Admission
 from coversieve_app.api.audio_routes import audio_routes
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.api.problems import documented, install_handlers
@@ -28,13 +29,13 @@ from coversieve_app.metrics import Metrics
 
 
 def create_app(folder: Path, access: Access) -> FastAPI:
-    live, lanes = LiveCatalog(folder), admission.lanes()
-    metrics = Metrics(live, lanes)
+    live, admission = LiveCatalog(folder), Admission()
+    metrics = Metrics(live, admission)
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
         # Every turn in a lane has a thread, with some over for the metrics and the pages.
-        threads = sum(lane.running for lane in lanes.values()) + 8
+        threads = sum(lane.running for lane in admission.lanes.values()) + 8
         anyio.to_thread.current_default_thread_limiter().total_tokens = threads
         stop = threading.Event()
         threading.Thread(target=live.follow, args=[stop], daemon=True).start()
@@ -47,10 +48,9 @@ def create_app(folder: Path, access: Access) -> FastAPI:
         version=version("coversieve"),
         lifespan=following,
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
     )
-    app.state.lanes = lanes
-    app.state.held_bodies = admission.Allowance(limits.HELD_BODY_BYTES)
-    app.state.held_audio = admission.Allowance(limits.HELD_AUDIO_BYTES)
+    app.state.admission = admission
     app.include_router(routes.query_routes(live, metrics))
     app.include_router(audio_routes())
     app.include_router(routes.operator_routes(live, metrics))

@@ -1,0 +1,27 @@
+FROM python:3.13-slim-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/coversieve \
+ && /opt/coversieve/bin/pip install --no-cache-dir --constraint requirements.txt .
+# Naming the processor lets the compiled kernels serve any x86-64 machine with AVX2.
+# For any other, build with CPU=generic.
+ARG CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+RUN NUMBA_CACHE_DIR=/opt/coversieve/kernels /opt/coversieve/bin/python -m coversieve_app.compile_ahead \
+ && chmod -R a+rX /opt/coversieve/kernels
+
+FROM python:3.13-slim-bookworm
+COPY --from=build /opt/coversieve /opt/coversieve
+ARG CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES="" NUMBA_CACHE_DIR=/tmp/kernels
+ENV PATH=/opt/coversieve/bin:$PATH
+ENV COVERSIEVE_CATALOG=/catalog COVERSIEVE_HOST=0.0.0.0 COVERSIEVE_LOG_FORMAT=json
+# A new volume takes its owner from the folder that it covers.
+RUN install -d -o 10001 -g 10001 /catalog /secrets
+USER 10001:10001
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=3s --start-period=30s \
+  CMD ["python", "-c", "import os, urllib.request as u; u.urlopen('http://127.0.0.1:' + os.environ.get('COVERSIEVE_PORT', '8000') + '/readyz')"]
+# Numba ignores a cache that it cannot write to, and the root may be read-only.
+ENTRYPOINT ["sh", "-c", "cp -rT /opt/coversieve/kernels \"$NUMBA_CACHE_DIR\" && exec coversieve \"$@\"", "coversieve"]
+CMD ["serve"]

@@ -1,0 +1,31 @@
+"""Fills the kernel cache by using each feature once: `python -m coversieve_app.compile_ahead`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from coversieve import Catalog
+from coversieve.features.audio import from_samples
+from coversieve.features.spectra import SAMPLE_RATE
+from coversieve.store.id_order import IdOrder
+from coversieve_app.api.live_catalog import warmed
+from coversieve_app.cli.demo import build_demo_catalog
+from coversieve_indexer import maintain
+
+
+def compile_ahead() -> None:
+    noise = np.random.default_rng(0).standard_normal(20 * SAMPLE_RATE, np.float32)
+    heard = from_samples([noise / 10])
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        build_demo_catalog(folder)
+        catalog = warmed(Catalog.open(folder))
+        # Merging the IDs of two segments has a kernel of its own.
+        IdOrder(catalog.snapshot.segments * 2, catalog.snapshot.starts[[0, 0, 1]])
+        maintain.remove(folder, catalog.prune(heard, limit=1).ids)
+        maintain.compact(folder)
+
+
+if __name__ == "__main__":
+    compile_ahead()
