@@ -16,6 +16,7 @@ ROUTES = {
     "GET /": PAGE,
     "GET /docs": PAGE,
     "GET /openapi.json": PAGE,
+    "GET /docs/oauth2-redirect": PAGE,
     "GET /static-offline-docs/favicon.png": PAGE,
     "GET /metrics": DATA,
     "GET /v1/catalog": DATA,

@@ -226,6 +226,7 @@ def test_csv_as_people_save_it(tmp_path, name):
         (as_text([["oops", *ROWS[0][1:]], *ROWS]), "Line 1, column 1 holds 'oops'"),
         (as_text([*ROWS[:4], ROWS[4][:7]]), "Line 5, column 8"),
         (as_text(row[:11] for row in ROWS), r"shape \(30, 11\)"),
+        (as_text(row[:12] for row in TIMED), "time column and only 11"),
         ("\n\n", "empty"),
     ],
 )

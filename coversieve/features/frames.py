@@ -115,7 +115,7 @@ def _frame_edges(count: int, frame_times: ArrayLike | None, options: ArrayOption
     if starts.shape != (count,):
         raise InputError(f"There are {starts.size} frame times for {count} frames; give one each.")
     if not (0 <= starts[0] <= starts[-1] < math.inf and (starts[1:] >= starts[:-1]).all()):
-        raise InputError("The frame times must be seconds from 0 that never fall; sort the frames.")
+        raise InputError("The frame times must be finite seconds from 0 that never fall; fix them.")
     last = float(starts[-1])
     if options.duration and options.duration > last:
         return np.append(starts, options.duration)

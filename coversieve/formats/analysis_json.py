@@ -41,7 +41,7 @@ def read(path: Path, options: ReadOptions) -> list[Track]:
         tempo=float(summary.get("tempo") or 0),
         kind=ChromaKind.ECHO_NEST,
     )
-    title, artist = (str(meta.get(field) or "") for field in ("title", "artist"))
+    title, artist = (str(meta.get(field) or "").strip() for field in ("title", "artist"))
     return [replace(track, title=title, artist=artist)]
 
 

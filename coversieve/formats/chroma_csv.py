@@ -43,6 +43,10 @@ def read(path: Path, options: ReadOptions) -> list[Track]:
         if (np.diff(values[:, place]) > 0).all():
             times = _times(values[:, place], names[place])
             return [bare_track(np.delete(values, place, axis=1), options, times)]
+    if len(columns) == PITCHES and (
+        any(map(_names_time, names)) or (len(body) > PITCHES and (np.diff(values[:, 0]) > 0).all())
+    ):
+        raise InputError("The table has a time column and only 11 pitches. Export all 12.")
     if len(body) == PITCHES:
         labels = [pitch_class(cells[0]) for _, cells in body]
         if set(labels) == set(range(PITCHES)):
@@ -74,7 +78,7 @@ def _split_header(rows: list[table.Row]) -> tuple[list[str], list[table.Row]]:
     """The last row of text above the numbers, if any, and the rows of numbers."""
     for first, (_, cells) in enumerate(rows):
         numbers = _count_numbers(cells)
-        if numbers >= PITCHES or (numbers > 1 and numbers == len(cells) and first == 0):
+        if numbers >= PITCHES - 1 or (numbers > 1 and numbers == len(cells) and first == 0):
             # A data frame with unnamed columns is saved under the header 0, 1, 2, ...
             filled = [cell for cell in cells if cell]
             if len(rows) > first + 1 and filled == [str(n) for n in range(len(filled))]:

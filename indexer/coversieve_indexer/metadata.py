@@ -51,7 +51,8 @@ def _number(field: str, cell: str, place: str) -> float | None:
     if value is None or not 0 <= value <= _LIMITS[field]:
         unit = "seconds" if field == "duration" else "beats a minute"
         raise InputError(
-            f"{place}: the {field} is {cell!r}. Give {unit}, up to {_LIMITS[field]:,}, or nothing."
+            f"{place}: the {field} is {cell!r}. Give {unit} as a plain number with no "
+            f"thousands separator, up to {_LIMITS[field]}, or nothing."
         )
     return value
 

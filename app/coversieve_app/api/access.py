@@ -16,7 +16,7 @@ from coversieve_app.api.problems import Problem, plain_problem, respond
 SHORTEST_KEY = 16
 PROBES = {"/livez", "/readyz"}
 # A browser cannot send a key when it opens a page. These hold nothing of the catalog.
-_PAGES = {"/", "/docs", "/openapi.json"}
+_PAGES = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
 _PAGE_FILES = ("/static-offline-docs/",)
 
 

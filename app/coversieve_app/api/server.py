@@ -48,7 +48,6 @@ def create_app(folder: Path, access: Access) -> FastAPI:
         version=version("coversieve"),
         lifespan=following,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
     )
     app.state.admission = admission
     app.include_router(routes.query_routes(live, metrics))
