@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from coversieve.arrays import U8
 from coversieve.errors import InputError
@@ -54,6 +55,11 @@ class Track:
             )
         if self.tempo is not None and not 0 < self.tempo < math.inf:
             raise InputError(f"The tempo is {self.tempo:g}; give beats a minute above 0, or none.")
+
+    def features(self) -> dict[str, Any]:
+        """The `features` object of the HTTP API. `from_chroma(**features)` gives the track back."""
+        facts = {"duration": self.duration, "tempo": self.tempo, "kind": self.kind.value}
+        return {"chroma": self.chroma.tolist(), "frame_rate": FRAME_RATE, **facts}
 
 
 def normalize_id(track_id: str) -> str:

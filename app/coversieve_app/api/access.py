@@ -17,7 +17,7 @@ SHORTEST_KEY = 16
 PROBES = {"/livez", "/readyz"}
 # A browser cannot send a key when it opens a page. These hold nothing of the catalog.
 _PAGES = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
-_PAGE_FILES = ("/static-offline-docs/",)
+_PAGE_FILES = ("/web/", "/static-offline-docs/")
 
 
 def is_loopback(host: str) -> bool:

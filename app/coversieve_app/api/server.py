@@ -12,7 +12,6 @@ from typing import Any
 import anyio.to_thread
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from coversieve import Catalog, InputError
@@ -21,8 +20,9 @@ from coversieve_app import logs
 from coversieve_app.api import routes
 from coversieve_app.api.access import PROBES, Access, Guard
 from coversieve_app.api.admission import Admission
-from coversieve_app.api.audio_routes import audio_routes
+from coversieve_app.api.feature_routes import feature_routes
 from coversieve_app.api.live_catalog import LiveCatalog
+from coversieve_app.api.page import add_page
 from coversieve_app.api.problems import documented, install_handlers
 from coversieve_app.api.record import Record
 from coversieve_app.metrics import Metrics
@@ -51,9 +51,9 @@ def create_app(folder: Path, access: Access) -> FastAPI:
     )
     app.state.admission = admission
     app.include_router(routes.query_routes(live, metrics))
-    app.include_router(audio_routes())
+    app.include_router(feature_routes(live))
     app.include_router(routes.operator_routes(live, metrics))
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    add_page(app)
     install_handlers(app)
     app.add_middleware(Guard, access=access)
     app.add_middleware(Record, metrics=metrics)

@@ -1,0 +1,27 @@
+// Builds the page's elements. Text only ever goes in as text.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter((child) => child));
+  return made;
+}
+
+export function tell(status, text, state = "") {
+  status.textContent = text;
+  status.dataset.state = state;
+}
+
+export function nameOf(track) {
+  const below = [track.artist, track.title && track.id].filter(Boolean).join(" · ");
+  return element("span", { className: "name" }, track.title || track.id, element("small", {}, below));
+}
+
+export const count = (number) => number.toLocaleString("en");
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
+
+export function clock(seconds) {
+  const whole = Math.round(seconds);
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+}
