@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from coversieve.errors import UnknownTrackError as UnknownTrackError
     from coversieve.features.frames import from_chroma as from_chroma
     from coversieve.formats import read as read
+    from coversieve.match.compare import compare as compare
     from coversieve.results import CatalogInfo as CatalogInfo
     from coversieve.results import ChromaBatch as ChromaBatch
+    from coversieve.results import Match as Match
+    from coversieve.results import MatchResult as MatchResult
     from coversieve.results import PruneResult as PruneResult
     from coversieve.results import TrackInfo as TrackInfo
     from coversieve.results import TrackPage as TrackPage
@@ -46,7 +49,16 @@ _EXPORTS = {
     ],
     "features.frames": ["from_chroma"],
     "formats": ["read"],
-    "results": ["CatalogInfo", "ChromaBatch", "PruneResult", "TrackInfo", "TrackPage"],
+    "match.compare": ["compare"],
+    "results": [
+        "CatalogInfo",
+        "ChromaBatch",
+        "Match",
+        "MatchResult",
+        "PruneResult",
+        "TrackInfo",
+        "TrackPage",
+    ],
     "track": ["ChromaKind", "Track"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -9,10 +9,28 @@ import numpy as np
 
 from coversieve.errors import InputError
 from coversieve.formats import read_track
-from coversieve.options import PageOptions, PruneOptions, ReadOptions, Rejectors, Rule, checked
+from coversieve.match.search import match
+from coversieve.options import (
+    DEFAULT_MATCHER,
+    Matcher,
+    MatchOptions,
+    PageOptions,
+    PruneOptions,
+    ReadOptions,
+    Rejectors,
+    Rule,
+    checked,
+)
 from coversieve.reject.query import Query
 from coversieve.reject.rules import Sieve
-from coversieve.results import CatalogInfo, ChromaBatch, PruneResult, TrackInfo, TrackPage
+from coversieve.results import (
+    CatalogInfo,
+    ChromaBatch,
+    MatchResult,
+    PruneResult,
+    TrackInfo,
+    TrackPage,
+)
 from coversieve.store.ragged import offsets_of
 from coversieve.store.search import search
 from coversieve.store.snapshot import Snapshot
@@ -62,6 +80,27 @@ class Catalog:
         setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
         options = checked(PruneOptions, setting | {"limit": limit, "explain": explain})
         return Sieve(self._query(query), options).result()
+
+    def match(
+        self,
+        query: QueryLike,
+        *,
+        top: int = MatchOptions().top,
+        matcher: Matcher = DEFAULT_MATCHER,
+        shortlist: int | None = None,
+        rejectors: Rejectors | Mapping[str, Mapping[str, Any]] | None = None,
+        rule: Rule | None = None,
+        max_loss: float | None = None,
+        explain: bool = False,
+    ) -> MatchResult:
+        """The likeliest versions of the query: prune, then align the best candidates.
+
+        The query is as for `prune`. The options are those of `POST /v1/match`.
+        """
+        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
+        aligning = {"top": top, "matcher": matcher, "shortlist": shortlist, "explain": explain}
+        options = checked(MatchOptions, setting | aligning)
+        return match(self._query(query), options)
 
     def track(self, track_id: str) -> Track:
         """A stored track, with its chroma."""

@@ -19,8 +19,12 @@ from coversieve.track import ChromaKind, pitch_class
 
 DEFAULT_KEEP_FRACTION = 0.01
 LEAST_DEFAULT_KEEP = 100
+DEFAULT_SHORTLIST = 200
+MOST_ALIGNED = 2000
 _MOST_FIELDS = 50
 
+Matcher = Literal["learned", "dpla", "qmax", "cross_correlation"]
+DEFAULT_MATCHER: Matcher = "learned"
 Transpose = Literal["oti", "nearest"]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Tolerance = Annotated[float, Field(ge=0, le=1e9, strict=True)]
@@ -161,17 +165,15 @@ def votes_needed(rule: Rule, voters: int) -> int:
     return {"union": 1, "majority": voters // 2 + 1, "intersection": voters}[rule]
 
 
-class PruneOptions(Options):
+class SieveOptions(Options):
+    """Which tracks a query keeps."""
+
     rejectors: Rejectors | None = None
     """Left out: the paper's three if a rule is given, else `progression`."""
     rule: Rule | None = None
     """How many rejectors must keep a track: union, majority, intersection or a number."""
     max_loss: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
     """In place of both: the calibrated setting that prunes most within this loss."""
-    limit: Count | None = None
-    """Return at most this many of the best candidates."""
-    explain: bool = False
-    """Add each candidate's score, and each rejector's count and time."""
 
     def setting(self) -> tuple[Rejectors, Rule]:
         """The rejectors and the rule, with the defaults filled in."""
@@ -193,6 +195,35 @@ class PruneOptions(Options):
         if votes_needed(rule, voters) > voters:
             raise ValueError(f"rule is {rule}, above the number of rejectors; give 1 to {voters}")
         return self
+
+
+class PruneOptions(SieveOptions):
+    limit: Count | None = None
+    """Return at most this many of the best candidates."""
+    explain: bool = False
+    """Add each candidate's score, and each rejector's count and time."""
+
+
+class CompareOptions(Options):
+    matcher: Matcher = DEFAULT_MATCHER
+    """`learned` is ours. The others are the published methods."""
+    explain: bool = False
+    """Add the alignment's path."""
+
+
+class MatchOptions(CompareOptions, SieveOptions):
+    top: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] = 10
+    """Return at most this many of the best matches."""
+    shortlist: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] | None = None
+    """Align this many of the best candidates. The default is 200, or `top` if that is more."""
+
+    def pruning(self) -> PruneOptions:
+        """The prune that gives the shortlist."""
+        count = self.shortlist or max(DEFAULT_SHORTLIST, self.top)
+        setting = {name: getattr(self, name) for name in SieveOptions.model_fields}
+        if not any(setting.values()):
+            setting["rejectors"] = Rejectors(progression=ProgressionOptions(keep=count))
+        return PruneOptions(**setting, limit=count)
 
 
 class PageOptions(Options):

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field
 
 from coversieve.arrays import I64, U8
-from coversieve.options import Rejectors, Rule
+from coversieve.options import Matcher, Rejectors, Rule
 from coversieve.track import FRAME_RATE, ChromaKind, Track
 
 
@@ -84,6 +84,41 @@ class PruneResult(Result):
         return isinstance(other, PruneResult) and (
             self.model_dump(exclude=untimed) == other.model_dump(exclude=untimed)
         )
+
+
+class Match(Result):
+    id: str
+    title: str
+    artist: str
+    score: float
+    """The natural log of how much likelier this resemblance is between versions than by chance."""
+    alignment_score: float
+    """The matcher's own score, on its own scale."""
+    probability: float
+    """That the track is a version of the query. The same score means less in a larger catalog."""
+    is_cover: bool
+    """Whether the probability is high enough to report. A copy counts."""
+    same_recording: bool
+    """Whether it is a copy, a re-encoding or an excerpt of the query, or the other way round."""
+    transposition: int
+    """Semitones (0 to 11) to roll the query up to reach the track's key."""
+    query_span: tuple[float, float]
+    """The start and end of the passage that matches best, in seconds. (0, 0) if none does."""
+    track_span: tuple[float, float]
+    via: str | None = None
+    """The ID of a surer match, if the score rests on the track's likeness to that one."""
+    path: list[tuple[float, float]] | None = None
+    """With `explain`: the pairs of seconds, in the query and in the track, that correspond."""
+
+
+class MatchResult(Result):
+    matches: list[Match]
+    """Best first. They may all have `is_cover` false."""
+    matcher: Matcher
+    aligned: int
+    """How many candidates were aligned."""
+    catalog_size: int
+    catalog_version: int
 
 
 class TrackInfo(Result):

@@ -26,8 +26,14 @@ def optimal_transposition(query: Array, reference: Array) -> int:
 
     The papers roll the reference the other way, and on a tie take the least such roll.
     """
-    totals = [chroma.sum(axis=0, dtype=np.float64) for chroma in (query, reference)]
-    return -int(np.argmax(totals[1][_ROLLS] @ totals[0])) % PITCHES
+    return likely_transpositions(query, reference)[0]
+
+
+def likely_transpositions(query: Array, reference: Array) -> list[int]:
+    """All 12, from the OTI down."""
+    totals = [np.ones(len(chroma)) @ chroma for chroma in (query, reference)]
+    rolls = np.argsort(-totals[1][_ROLLS] @ totals[0], kind="stable")
+    return [-roll % PITCHES for roll in rolls.tolist()]
 
 
 def by_pitch(chroma: F32) -> F32:

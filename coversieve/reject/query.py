@@ -30,6 +30,11 @@ class Query:
         """How many tracks could be candidates."""
         return self.snapshot.size - (self.row is not None)
 
+    @cached_property
+    def described(self) -> dict[type, dict[str, Array]]:
+        """What each rejector has made of the track, so that pruning and matching share it."""
+        return {}
+
     def rule_out(self, by_row: Array, value: float) -> None:
         """Write `value` at the rows that can never be candidates."""
         by_row[self.snapshot.absent] = value

@@ -65,6 +65,11 @@ class Rejector(ABC, Generic[Settings]):
         return self.rank()
 
     def query_descriptors(self) -> dict[str, Array]:
+        if type(self) not in self.query.described:
+            self.query.described[type(self)] = self._describe_query()
+        return self.query.described[type(self)]
+
+    def _describe_query(self) -> dict[str, Array]:
         query = self.query
         if query.row is None or not query.as_stored:
             return self.describe(query.track, query.snapshot.model)

@@ -1,6 +1,7 @@
 """The newest version of a catalog that is open and warm."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from coversieve import Catalog, CatalogError, Track
@@ -72,4 +73,5 @@ def warmed(catalog: Catalog) -> Catalog:
         for name in Rejectors.model_fields:
             if name != "tempo":
                 catalog.prune(probe, rejectors={name: {}}, limit=1)
+        catalog.match(replace(probe, chroma=probe.chroma[:64]), top=1, shortlist=2)
     return catalog

@@ -65,12 +65,13 @@ class ChromaRequest(Options):
     ids: Annotated[list[TrackId], Field(max_length=limits.CHROMA_IDS, fail_fast=True)]
 
 
-_ID = "amber-avenue/original"
+EXAMPLE_ID = "amber-avenue/original"
 _CHORDS = [[1, 0, 0, 0, 0.8, 0, 0, 0.9, 0, 0, 0, 0], [0, 0, 0.9, 0, 0, 0, 0, 1, 0, 0, 0, 0.8]]
+EXAMPLE_FEATURES = {"chroma": _CHORDS * 2, "frame_rate": 0.5}
 _PRUNE_BODIES = {
-    "By track ID, with the default rejector": {"track_id": _ID, "limit": 10},
+    "By track ID, with the default rejector": {"track_id": EXAMPLE_ID, "limit": 10},
     "The paper's rejectors by majority": {
-        "track_id": _ID,
+        "track_id": EXAMPLE_ID,
         "rejectors": {
             "duration": {"tolerance_percent": 20},
             "tempo": {"tolerance_bpm": 10},
@@ -79,7 +80,7 @@ _PRUNE_BODIES = {
         "rule": "majority",
         "limit": 500,
     },
-    "By features": {"features": {"chroma": _CHORDS * 2, "frame_rate": 0.5}, "limit": 10},
+    "By features": {"features": EXAMPLE_FEATURES, "limit": 10},
 }
 
 
@@ -89,4 +90,4 @@ def examples(bodies: dict[str, Any]) -> dict[str, Any]:
 
 PRUNE_EXAMPLES = examples(_PRUNE_BODIES)
 BATCH_EXAMPLES = examples({"Three queries": {"queries": list(_PRUNE_BODIES.values())}})
-CHROMA_EXAMPLES = examples({"Two tracks": {"ids": [_ID, "amber-avenue/cover-1"]}})
+CHROMA_EXAMPLES = examples({"Two tracks": {"ids": [EXAMPLE_ID, "amber-avenue/cover-1"]}})

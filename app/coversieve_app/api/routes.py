@@ -29,7 +29,7 @@ _TOO_MANY_IDS = f"The reply would hold over {limits.REPLY_IDS:,} IDs. Set a limi
 _NPZ = "application/octet-stream"
 
 
-def _json(reply: BaseModel) -> Response:
+def json_reply(reply: BaseModel) -> Response:
     """Skips FastAPI's second validation, which would cost more than the search."""
     return Response(reply.model_dump_json(exclude_none=True), media_type="application/json")
 
@@ -54,7 +54,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         result = answer(live.current(), request, limits.REPLY_IDS)
         if len(result.ids) > limits.REPLY_IDS:
             raise InputError(_TOO_MANY_IDS)
-        return _json(result)
+        return json_reply(result)
 
     @router.post("/prune/batch", response_model=BatchReply, responses=documented(413))
     def prune_batch(
@@ -76,7 +76,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
                 result, size = Failure(error=problem_of(InputError(_TOO_MANY_IDS))), 0
             results.append(result)
             room -= size
-        return _json(BatchReply.model_construct(results=results))
+        return json_reply(BatchReply.model_construct(results=results))
 
     @router.post(
         "/chroma",

@@ -22,6 +22,7 @@ from coversieve_app.api.access import PROBES, Access, Guard
 from coversieve_app.api.admission import Admission
 from coversieve_app.api.feature_routes import feature_routes
 from coversieve_app.api.live_catalog import LiveCatalog
+from coversieve_app.api.match_routes import match_routes
 from coversieve_app.api.page import add_page
 from coversieve_app.api.problems import documented, install_handlers
 from coversieve_app.api.record import Record
@@ -52,6 +53,7 @@ def create_app(folder: Path, access: Access) -> FastAPI:
     app.state.admission = admission
     app.include_router(routes.query_routes(live, metrics))
     app.include_router(feature_routes(live))
+    app.include_router(match_routes(live))
     app.include_router(routes.operator_routes(live, metrics))
     add_page(app)
     install_handlers(app)

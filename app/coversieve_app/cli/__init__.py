@@ -8,7 +8,7 @@ from contextlib import suppress
 import typer
 
 from coversieve.errors import CoversieveError
-from coversieve_app.cli import demo, evaluate, index, maintain, prune, serve, train
+from coversieve_app.cli import demo, evaluate, index, maintain, match, prune, serve, train
 from coversieve_app.cli.output import FAILED, complain
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app = typer.Typer(
 for command in (
     demo.demo,
     index.index,
+    match.match,
+    match.compare,
     prune.prune,
     serve.serve,
     evaluate.evaluate,

@@ -40,6 +40,14 @@ Port = Annotated[
     int, Option(min=0, max=65535, envvar="COVERSIEVE_PORT", help="0 picks a free one.")
 ]
 
+Matcher = Annotated[
+    str | None,
+    Option(metavar="NAME", help="learned (the default), dpla, qmax or cross_correlation."),
+]
+Shortlist = Annotated[
+    int | None, Option(metavar="N", help="Align this many candidates. [default: 200]")
+]
+
 LabelFiles = Annotated[
     list[Path] | None,
     Option(

@@ -1,11 +1,11 @@
 """`coversieve prune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Context, Option
 
-from coversieve_app.cli import flags
+from coversieve_app.cli import flags, query_flags
 from coversieve_app.cli.flags import given
 from coversieve_app.cli.output import clock, complain, print_table
 
@@ -13,58 +13,28 @@ if TYPE_CHECKING:
     from coversieve import Catalog, PruneResult, Track
     from coversieve.options import ReadOptions
 
-QueryArgument = Annotated[
-    str, Argument(metavar="QUERY", help="A track ID, or else a file. ./NAME always means a file.")
-]
-
 
 def prune(
-    query: QueryArgument,
+    context: Context,
+    query: query_flags.Query,
     catalog: flags.CatalogFolder,
-    duration: Annotated[
-        float | None, Option(metavar="PCT", help="Keep durations within this percentage.")
-    ] = None,
-    tempo: Annotated[float | None, Option(metavar="BPM", help="Keep tempos this near.")] = None,
-    octaves: Annotated[
-        bool, Option("--octaves", help="Also keep half and double the tempo.")
-    ] = False,
-    chroma: Annotated[
-        float | None, Option(metavar="FRACTION", help="Keep this share, by bag of words.")
-    ] = None,
-    chroma_keep: Annotated[
-        int | None, Option(metavar="N", help="Keep this many, by bag of words.")
-    ] = None,
-    distance: Annotated[
-        str | None, Option(metavar="NAME", help="For chroma: euclidean or bhattacharyya.")
-    ] = None,
-    transpose: Annotated[
-        str | None, Option(metavar="NAME", help="For chroma: oti or nearest.")
-    ] = None,
-    progression: Annotated[
-        float | None, Option(metavar="FRACTION", help="Keep this share, by chord order.")
-    ] = None,
-    progression_keep: Annotated[
-        int | None, Option(metavar="N", help="Keep this many, by chord order.")
-    ] = None,
-    max_loss: Annotated[
-        float | None, Option(metavar="P", help="Prune most within this calibrated loss.")
-    ] = None,
-    rule: Annotated[
-        str | None,
-        Option(
-            "--rule", metavar="RULE", help="union, majority, intersection, or k for at least k."
-        ),
-    ] = None,
+    duration: query_flags.Duration = None,
+    tempo: query_flags.Tempo = None,
+    octaves: query_flags.Octaves = False,
+    chroma: query_flags.Chroma = None,
+    chroma_keep: query_flags.ChromaKeep = None,
+    distance: query_flags.Distance = None,
+    transpose: query_flags.Transpose = None,
+    progression: query_flags.Progression = None,
+    progression_keep: query_flags.ProgressionKeep = None,
+    max_loss: query_flags.MaxLoss = None,
+    rule: query_flags.Rule = None,
     limit: Annotated[int | None, Option(metavar="N", help="Give only the best N.")] = None,
     explain: Annotated[
         bool, Option("--explain", help="Add scores, and each rejector's count and time.")
     ] = False,
-    query_duration: Annotated[
-        float | None, Option(metavar="SECONDS", help="The duration of a query file.")
-    ] = None,
-    query_tempo: Annotated[
-        float | None, Option(metavar="BPM", help="The tempo of a query file.")
-    ] = None,
+    query_duration: query_flags.QueryDuration = None,
+    query_tempo: query_flags.QueryTempo = None,
     frame_rate: flags.FrameRate = None,
     first_pitch: flags.FirstPitch = None,
     kind: flags.Kind = None,
@@ -80,21 +50,7 @@ def prune(
     from coversieve import Catalog
     from coversieve.options import PruneOptions, checked
 
-    rejectors = {
-        "duration": given(tolerance_percent=duration),
-        "tempo": given(tolerance_bpm=tempo, octaves=octaves or None),
-        "chroma": given(
-            keep_fraction=chroma, keep=chroma_keep, distance=distance, transpose=transpose
-        ),
-        "progression": given(keep_fraction=progression, keep=progression_keep),
-    }
-    options: dict[str, Any] = given(
-        rejectors={name: fields for name, fields in rejectors.items() if fields} or None,
-        rule=int(rule) if rule and rule.isdecimal() else rule,
-        max_loss=max_loss,
-        limit=limit,
-        explain=explain,
-    )
+    options = query_flags.sieve_options(context.params) | given(limit=limit, explain=explain)
     with flags.as_usage():
         checked(PruneOptions, options)
     read = flags.read_options(frame_rate, first_pitch, kind, key)

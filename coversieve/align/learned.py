@@ -1,0 +1,112 @@
+"""The default matcher: chains of local alignments between learned frame features.
+
+Long tracks are compared in overlapping windows, and the best pair of windows counts. That bounds
+memory, and keeps an hour of chance resemblances from adding up.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve.align import chain
+from coversieve.align.alignment import Alignment
+from coversieve.align.chain import Costs
+from coversieve.align.inputs import as_chroma, likely_transpositions
+from coversieve.arrays import F32, F64, I64, U8, Array
+from coversieve.kernels.jit import kernel
+from coversieve.kernels.pool import spread
+from coversieve.model.embedding import STRIDE, Layers, bundled_weights, embed
+
+WINDOW_FRAMES = 1536
+"""About 12 minutes."""
+_OVERLAP_FRAMES = 384
+_KEYS_TRIED = 2
+_STRICTNESS = np.array(Costs(threshold=0.6, cap=0, bend=-0.35, jump=0), np.float32)
+
+
+class _Window(NamedTuple):
+    start: int
+    steps: int
+    features: F32
+
+
+def align(query: F32, reference: F32) -> Alignment:
+    """Align (frames, 12) chroma, in the better of the two keys that total chroma suggests.
+
+    The score is that of the best chain. The path and spans are those of the best single passage.
+    """
+    query, reference = as_chroma(query, "query"), as_chroma(reference, "reference")
+    keys = likely_transpositions(query, reference)[:_KEYS_TRIED]
+    return _best(_windows(query, chain.as_rows), _windows(reference, chain.as_columns), keys)
+
+
+class Prepared:
+    """References whose features are computed once, for any number of queries."""
+
+    def __init__(self, chromas: Sequence[U8]) -> None:
+        self._references: list[list[_Window]] = [[] for _ in chromas]
+
+        def prepare(place: int) -> None:
+            self._references[place] = _windows(chromas[place], chain.as_columns)
+
+        spread(prepare, range(len(chromas)))
+
+    def scores(self, query: U8, transpositions: I64) -> F64:
+        """The best chain, and the best under strict costs, which only distinctive passages meet."""
+        queries, keys = _windows(query, chain.as_rows), transpositions.tolist()
+        costs, scores = _model()[1], np.empty((len(keys), 2))
+        strict = Costs(*np.array(costs) + _STRICTNESS)
+
+        def score(place: int) -> None:
+            scores[place] = max(
+                _both_scores(q.features, r.features, (q.steps, r.steps), keys[place], costs, strict)
+                for q, r in product(queries, self._references[place])
+            )
+
+        spread(score, range(len(keys)))
+        return scores
+
+    def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:
+        queries = _windows(query, chain.as_rows)
+        return [
+            _best(queries, self._references[place], [key]) for place, key in transpositions.items()
+        ]
+
+
+@cache
+def _model() -> tuple[Layers, Costs]:
+    weights = bundled_weights()
+    return Layers.of(weights), Costs(*weights["costs"].astype(np.float32))
+
+
+def _windows(chroma: Array, lay_out: Callable[[F32], F32]) -> list[_Window]:
+    windows = []
+    for start in range(0, max(len(chroma) - _OVERLAP_FRAMES, 1), WINDOW_FRAMES - _OVERLAP_FRAMES):
+        frames = chroma[start : start + WINDOW_FRAMES].astype(np.float32)
+        features = embed(frames, *_model()[0])
+        windows.append(_Window(start, len(features), lay_out(features)))
+    return windows
+
+
+@kernel
+def _both_scores(
+    rows: F32, columns: F32, shape: tuple[int, int], key: int, costs: Costs, strict: Costs
+) -> tuple[float, float]:
+    z = chain.z_scores(rows, columns, shape, key)
+    return chain.score(z, costs), chain.score(z, strict)
+
+
+def _best(queries: list[_Window], references: list[_Window], keys: list[int]) -> Alignment:
+    costs, best = _model()[1], -1.0
+    for q, r, key in product(queries, references, keys):
+        z = chain.z_scores(q.features, r.features, (q.steps, r.steps), key)
+        score = chain.score(z, costs)
+        if score > best:
+            best, best_z, starts, transposition = score, z, (q.start, r.start), key
+    unbroken = costs._replace(jump=np.float32(np.inf))  # type: ignore[arg-type]
+    cells, _, _ = chain.trace(*chain.accumulate(best_z, unbroken), unbroken)
+    path = cells * STRIDE + np.array(starts, np.int32)
+    return Alignment.along(path, best, transposition, window=STRIDE)

@@ -1,0 +1,1 @@
+"""From candidates to answers: alignment, the odds of a cover, and copies."""

@@ -1,0 +1,71 @@
+"""Measures how alike a query and each of some tracks are, by alignment and by descriptor."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve import align
+from coversieve.arrays import F32, F64, I16, I64, U8, Array
+from coversieve.model.descriptor import Descriptor
+from coversieve.options import Matcher
+from coversieve.reject.progression import decode, encode
+from coversieve.track import PITCHES
+
+_ROLLS = (np.arange(PITCHES) - np.arange(PITCHES)[:, None]) % PITCHES
+
+
+class Described(NamedTuple):
+    """A track's chroma, and its `progression` code."""
+
+    chroma: U8
+    code: I16
+
+    @classmethod
+    def of(cls, chroma: U8) -> "Described":
+        """By the bundled descriptor, for a track outside any catalog."""
+        return cls(chroma, encode(*Descriptor.bundled().describe(chroma)))
+
+
+class Resemblance(NamedTuple):
+    """One value for each pair."""
+
+    alignment: F64
+    """(pairs, the matcher's measures)."""
+    cosine: F32
+    transposition: I64
+    hub: F32
+    """The mean of the two tracks' hub terms."""
+    query_frames: Array
+    track_frames: Array
+
+
+def cosines(queries: F32, references: F32) -> F32:
+    """(queries, references, 12 transpositions), of descriptors that are (21, 12) each."""
+    rolled = queries[:, :, _ROLLS].transpose(0, 2, 1, 3).reshape(len(queries), PITCHES, -1)
+    flat = references.reshape(len(references), rolled.shape[-1])
+    return np.asarray(rolled @ flat.T).transpose(0, 2, 1)
+
+
+class Lineup:
+    """Tracks that are prepared once, for any number of queries."""
+
+    def __init__(self, tracks: Sequence[Described], matcher: Matcher) -> None:
+        self.tracks = tracks
+        self.matcher = matcher
+        self.references = align.prepare(matcher, [track.chroma for track in tracks])
+        self._vectors, self._hubs = decode(np.array([track.code for track in tracks]))
+        self._frames = np.array([len(track.chroma) for track in tracks])
+
+    def measure(self, query: Described) -> Resemblance:
+        vector, hub = decode(query.code[None])
+        by_key = cosines(vector, self._vectors)[0]
+        keys = by_key.argmax(axis=1)
+        return Resemblance(
+            alignment=self.references.scores(query.chroma, keys),
+            cosine=by_key.max(axis=1),
+            transposition=keys,
+            hub=(hub + self._hubs) / 2,
+            query_frames=np.full(len(keys), len(query.chroma)),
+            track_frames=self._frames,
+        )

@@ -1,0 +1,86 @@
+"""Weighs a query against a lineup of tracks, and words the best of them as matches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from coversieve.arrays import F64, I64, Array
+from coversieve.match import odds
+from coversieve.match.copies import as_copy
+from coversieve.match.resemblance import Described, Lineup
+from coversieve.results import Match
+from coversieve.track import FRAME_RATE, PITCHES, Track
+
+ANCHORS = 2
+"""How many of the query's covers are themselves compared with the lineup."""
+
+
+class Verdicts:
+    def __init__(self, query: Described, lineup: Lineup, prior: float) -> None:
+        """`prior` is the log odds that any one track is a version of the query."""
+        self._query, self._lineup, self._prior = query, lineup, prior
+        self.scores, self._transpositions = self._weigh(query)
+        self._via = np.full(len(self.scores), -1)
+
+    def probabilities(self) -> F64:
+        return np.exp(odds.log_probability(self.scores + self._prior))
+
+    def order(self) -> I64:
+        """Places in the lineup, best first. Ties keep the lineup's order."""
+        return np.argsort(-self.scores, kind="stable")
+
+    def follow_covers(self) -> None:
+        """Let a track score by way of a cover that it resembles more than it does the query.
+
+        Both links must hold, so it gets the product of their probabilities. That is below the
+        cover's own, so a query with no cover never gains one.
+        """
+        best = self.order()[:ANCHORS]
+        anchors = best[self.probabilities()[best] >= odds.COVER_PROBABILITY]
+        sureness = odds.log_probability(self.scores[anchors] + self._prior)
+        for anchor, sure, key in zip(anchors, sureness, self._transpositions[anchors], strict=True):
+            links, keys = self._weigh(self._lineup.tracks[anchor])
+            both = sure + odds.log_probability(links + self._prior)
+            scores = both - np.log(-np.expm1(both)) - self._prior
+            better = scores > self.scores
+            better[anchors] = False
+            self.scores[better] = scores[better]
+            self._transpositions[better] = (key + keys[better]) % PITCHES
+            self._via[better] = anchor
+
+    def matches(self, query: Track, tracks: dict[int, Track], explain: bool) -> list[Match]:
+        """For the tracks at some places, which must include the anchors, in the order given."""
+        keys = {place: int(self._transpositions[place]) for place in tracks}
+        alignments = self._lineup.references.alignments(query.chroma, keys)
+        probabilities, matches = self.probabilities(), []
+        for (place, track), alignment in zip(tracks.items(), alignments, strict=True):
+            copy = as_copy(query.chroma, track.chroma, alignment)
+            alignment, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
+            anchor = None if copy else tracks.get(self._via[place])
+            matches.append(
+                Match(
+                    id=track.id,
+                    title=track.title,
+                    artist=track.artist,
+                    score=round(self.scores[place], 4),
+                    alignment_score=float(f"{alignment.score:.6g}"),
+                    probability=float(f"{probability:.4g}"),
+                    is_cover=bool(probability >= odds.COVER_PROBABILITY),
+                    same_recording=copy is not None,
+                    transposition=alignment.transposition,
+                    query_span=_seconds(alignment.query_span, query.duration),
+                    track_span=_seconds(alignment.reference_span, track.duration),
+                    via=anchor.id if anchor else None,
+                    path=_seconds(alignment.path, np.inf) if explain else None,
+                )
+            )
+        return matches
+
+    def _weigh(self, query: Described) -> tuple[F64, I64]:
+        resemblance = self._lineup.measure(query)
+        return odds.bundled(self._lineup.matcher).scores(resemblance), resemblance.transposition
+
+
+def _seconds(frames: Sequence[int] | Array, duration: float) -> Any:
+    return np.minimum(np.divide(frames, FRAME_RATE), duration).round(2).tolist()
