@@ -217,13 +217,15 @@ class MatchOptions(CompareOptions, SieveOptions):
     shortlist: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] | None = None
     """Align this many of the best candidates. The default is 200, or `top` if that is more."""
 
+    def aligned(self) -> int:
+        return self.shortlist or max(DEFAULT_SHORTLIST, self.top)
+
     def pruning(self) -> PruneOptions:
         """The prune that gives the shortlist."""
-        count = self.shortlist or max(DEFAULT_SHORTLIST, self.top)
         setting = {name: getattr(self, name) for name in SieveOptions.model_fields}
         if not any(setting.values()):
-            setting["rejectors"] = Rejectors(progression=ProgressionOptions(keep=count))
-        return PruneOptions(**setting, limit=count)
+            setting["rejectors"] = Rejectors(progression=ProgressionOptions(keep=self.aligned()))
+        return PruneOptions(**setting, limit=self.aligned())
 
 
 class PageOptions(Options):

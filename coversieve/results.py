@@ -106,7 +106,7 @@ class Match(Result):
     """The start and end of the passage that matches best, in seconds. (0, 0) if none does."""
     track_span: tuple[float, float]
     via: str | None = None
-    """The ID of a surer match, if the score rests on the track's likeness to that one."""
+    """The ID of a surer match, if this is a cover only by its likeness to that one."""
     path: list[tuple[float, float]] | None = None
     """With `explain`: the pairs of seconds, in the query and in the track, that correspond."""
 

@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I32
+from coversieve.arrays import F32, I16, I32
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.product import COLUMNS, ROWS, convolve
-from coversieve.model.embedding import CHANNELS, DEPTH
+from coversieve.model.embedding import CHANNELS, DEPTH, WIDTH
 from coversieve.track import PITCHES
 
 VARIANCE_FLOOR = 0.002
@@ -26,6 +25,10 @@ VARIANCE_FLOOR = 0.002
 
 _LANES = 16
 _ALL_LANES = (1 << _LANES) - 1
+_TILE_ROWS, _TILE_COLUMNS = 4, 32
+_PAIRS = DEPTH // 2
+# Integers multiply twice as fast. No step is longer than 2, so no sum of products overflows.
+_WORD_SCALE = 16_000.0
 
 
 class Costs(NamedTuple):
@@ -35,25 +38,30 @@ class Costs(NamedTuple):
     jump: float
 
 
+@inlined
+def _as_words(features: F32, step: int) -> simd.Vector:
+    values = simd.load(features, step * WIDTH, np.float32, WIDTH)
+    return simd.convert(values * _WORD_SCALE, np.int16)
+
+
 @kernel
-def as_rows(features: F32) -> F32:
+def as_rows(features: F32) -> I16:
     """A query's features with each step twice over, so that a transposition is an offset."""
-    rows = np.zeros((len(features) + -len(features) % ROWS, 2 * DEPTH), np.float32)
+    rows = np.zeros((len(features) + -len(features) % _TILE_ROWS, 2 * WIDTH), np.int16)
     for step in range(len(features)):
-        for value in range(DEPTH):
-            rows[step, value] = rows[step, DEPTH + value] = features[step, value]
+        for start in (0, DEPTH):
+            simd.store(rows, 2 * step * WIDTH + start, _as_words(features, step))
     return rows
 
 
 @kernel
-def as_columns(features: F32) -> F32:
-    """A reference's features with a column for each step, padded with silence."""
-    steps = len(features)
-    columns = np.empty((DEPTH, steps + -steps % COLUMNS), np.float32)
-    for value in range(DEPTH):
-        for step in range(steps):
-            columns[value, step] = features[step, value]
-        columns[value, steps:] = 0
+def as_columns(features: F32) -> I32:
+    """A reference's features as (tiles, pairs of values, steps), padded with silence."""
+    columns = np.zeros((-(-len(features) // _TILE_COLUMNS), _PAIRS, _TILE_COLUMNS), np.int32)
+    for step in range(len(features)):
+        pairs = simd.reinterpret(_as_words(features, step), np.int32)
+        for pair in range(_PAIRS):
+            columns[step // _TILE_COLUMNS, pair, step % _TILE_COLUMNS] = simd.lane(pairs, pair)
     return columns
 
 
@@ -62,23 +70,49 @@ def _load(values: F32, position: int) -> simd.Vector:
     return simd.load(values, position, np.float32, _LANES)
 
 
+@inlined
+def _times(pairs: simd.Vector, rows: I16, position: int) -> simd.Vector:
+    pair = simd.lane(simd.load(rows, position, np.int32, 1), 0)
+    spread = simd.reinterpret(simd.splat(pair, np.int32, _TILE_COLUMNS), np.int16)
+    return simd.pair_products(pairs, spread)
+
+
+@inlined
+def _keep(sums: simd.Vector, z: F32, i: int, j: int, by_row: F32, by_column: F32) -> None:
+    """Store some inner products, and add their squares to those of their row and columns."""
+    products = simd.convert(sums, np.float32) * _WORD_SCALE**-2
+    simd.store(z, i * z.shape[1] + j, products)
+    for squares, at in ((by_row, i * _TILE_COLUMNS), (by_column, j)):
+        before = simd.load(squares, at, np.float32, _TILE_COLUMNS)
+        simd.store(squares, at, before + products * products)
+
+
 @kernel
-def z_scores(rows: F32, columns: F32, shape: tuple[int, int], transposition: int) -> F32:
+def z_scores(rows: I16, columns: I32, shape: tuple[int, int], transposition: int) -> F32:
     """(query steps, columns). Those past the reference's steps are zero, as silence is."""
-    height, steps = shape
-    width = columns.shape[1]
+    (height, steps), width = shape, len(columns) * _TILE_COLUMNS
     z = np.empty((len(rows), width), np.float32)
-    rolled = rows.ravel()[(PITCHES - transposition) * CHANNELS :]
-    convolve(rolled, columns.ravel(), z.ravel(), (1, DEPTH, width), 2 * DEPTH, 0)
+    row_parts = np.zeros(len(rows) * _TILE_COLUMNS, np.float32)
+    by_column = np.zeros(width, np.float32)
+    for i in range(0, len(rows), _TILE_ROWS):
+        first = 2 * i * WIDTH + (PITCHES - transposition) * CHANNELS
+        for j in range(0, width, _TILE_COLUMNS):
+            s0 = s1 = s2 = s3 = simd.splat(0, np.int32, _TILE_COLUMNS)
+            for pair in range(_PAIRS):
+                at = j * _PAIRS + pair * _TILE_COLUMNS
+                pairs = simd.reinterpret(simd.load(columns, at, np.int32, _TILE_COLUMNS), np.int16)
+                s0 += _times(pairs, rows, first + 2 * pair)
+                s1 += _times(pairs, rows, first + 2 * pair + 2 * WIDTH)
+                s2 += _times(pairs, rows, first + 2 * pair + 4 * WIDTH)
+                s3 += _times(pairs, rows, first + 2 * pair + 6 * WIDTH)
+            _keep(s0, z, i, j, row_parts, by_column)
+            _keep(s1, z, i + 1, j, row_parts, by_column)
+            _keep(s2, z, i + 2, j, row_parts, by_column)
+            _keep(s3, z, i + 3, j, row_parts, by_column)
     # Features are centred, so every row and column has a mean of zero.
-    by_row, by_column = np.empty(height, np.float32), np.zeros(width, np.float32)
+    by_row = np.empty(height, np.float32)
     for i in range(height):
-        squares = simd.splat(0, np.float32, _LANES)
-        for j in range(0, width, _LANES):
-            products = _load(z, i * width + j)
-            squares += products * products
-            simd.store(by_column, j, _load(by_column, j) + products * products)
-        by_row[i] = simd.total(squares)
+        by_row[i] = simd.total(simd.load(row_parts, i * _TILE_COLUMNS, np.float32, _TILE_COLUMNS))
     _to_weights(by_row, steps)
     _to_weights(by_column, height)
     for i in range(height):
@@ -96,24 +130,25 @@ def _to_weights(squares: F32, count: int) -> None:
 
 
 @kernel
-def accumulate(z: F32, costs: Costs) -> tuple[F32, F32]:
-    """H behind a margin of two rows and 16 columns, and B behind a zero."""
+def _accumulate(z: F32, costs: Costs, rows_held: int) -> tuple[F32, F32]:
+    """The last rows of H behind a margin of two rows and 16 columns, and B behind a zero."""
     height, width = z.shape
     pitch = width + _LANES
-    totals, best = np.empty((height + 2, pitch), np.float32), np.zeros(height + 1, np.float32)
+    totals, best = np.empty((rows_held, pitch), np.float32), np.zeros(height + 1, np.float32)
     totals[:2] = 0
-    zero = simd.splat(0, np.float32, _LANES)
+    zero, previous, row = simd.splat(0, np.float32, _LANES), _LANES, pitch + _LANES
     for i in range(height):
-        row = (i + 2) * pitch + _LANES
+        earlier, previous = previous, row
+        row = row + pitch if row + pitch < totals.size else _LANES
         simd.store(totals, row - _LANES, zero)
-        fresh, peaks = max(best[i] - costs.jump, 0), zero
-        for j in range(width // _LANES):
-            at = row + j * _LANES
-            bent = simd.maximum(_load(totals, at - 2 * pitch - 1), _load(totals, at - pitch - 2))
-            before = simd.maximum(bent - costs.bend, _load(totals, at - pitch - 1))
-            gain = simd.minimum(_load(z, i * width + j * _LANES), costs.cap) - costs.threshold
+        fresh, peaks = max(best[i] - costs.jump, np.float32(0)), zero
+        for block in range(width // _LANES):
+            j = block * _LANES
+            bent = simd.maximum(_load(totals, earlier + j - 1), _load(totals, previous + j - 2))
+            before = simd.maximum(bent - costs.bend, _load(totals, previous + j - 1))
+            gain = simd.minimum(_load(z, i * width + j), costs.cap) - costs.threshold
             total = simd.maximum(before, fresh) + gain
-            simd.store(totals, at, total)
+            simd.store(totals, row + j, total)
             peaks = simd.maximum(peaks, total)
         peak = best[i]
         if simd.bits_at_most(peaks, peak) != _ALL_LANES:
@@ -125,12 +160,13 @@ def accumulate(z: F32, costs: Costs) -> tuple[F32, F32]:
 
 @kernel
 def score(z: F32, costs: Costs) -> float:
-    return float(accumulate(z, costs)[1][-1])
+    return float(_accumulate(z, costs, 3)[1][-1])
 
 
 @kernel
-def trace(totals: F32, best: F32, costs: Costs) -> tuple[I32, int, int]:
+def trace(z: F32, costs: Costs) -> tuple[I32, int, int]:
     """The (cells, 2) of the best chain in time order, and how often it bends and jumps."""
+    totals, best = _accumulate(z, costs, len(z) + 2)
     cells = np.empty((len(best), 2), np.int32)
     first, bends, passages, i = len(cells), 0, 0, len(best) - 1
     bend, resumes = np.float32(costs.bend), best[i] > 0

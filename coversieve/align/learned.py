@@ -15,7 +15,7 @@ from coversieve.align import chain
 from coversieve.align.alignment import Alignment
 from coversieve.align.chain import Costs
 from coversieve.align.inputs import as_chroma, likely_transpositions
-from coversieve.arrays import F32, F64, I64, U8, Array
+from coversieve.arrays import F32, F64, I16, I32, I64, U8, Array
 from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import spread
 from coversieve.model.embedding import STRIDE, Layers, bundled_weights, embed
@@ -30,7 +30,7 @@ _STRICTNESS = np.array(Costs(threshold=0.6, cap=0, bend=-0.35, jump=0), np.float
 class _Window(NamedTuple):
     start: int
     steps: int
-    features: F32
+    features: Array
 
 
 def align(query: F32, reference: F32) -> Alignment:
@@ -82,7 +82,7 @@ def _model() -> tuple[Layers, Costs]:
     return Layers.of(weights), Costs(*weights["costs"].astype(np.float32))
 
 
-def _windows(chroma: Array, lay_out: Callable[[F32], F32]) -> list[_Window]:
+def _windows(chroma: Array, lay_out: Callable[[F32], Array]) -> list[_Window]:
     windows = []
     for start in range(0, max(len(chroma) - _OVERLAP_FRAMES, 1), WINDOW_FRAMES - _OVERLAP_FRAMES):
         frames = chroma[start : start + WINDOW_FRAMES].astype(np.float32)
@@ -93,7 +93,7 @@ def _windows(chroma: Array, lay_out: Callable[[F32], F32]) -> list[_Window]:
 
 @kernel
 def _both_scores(
-    rows: F32, columns: F32, shape: tuple[int, int], key: int, costs: Costs, strict: Costs
+    rows: I16, columns: I32, shape: tuple[int, int], key: int, costs: Costs, strict: Costs
 ) -> tuple[float, float]:
     z = chain.z_scores(rows, columns, shape, key)
     return chain.score(z, costs), chain.score(z, strict)
@@ -107,6 +107,6 @@ def _best(queries: list[_Window], references: list[_Window], keys: list[int]) ->
         if score > best:
             best, best_z, starts, transposition = score, z, (q.start, r.start), key
     unbroken = costs._replace(jump=np.float32(np.inf))  # type: ignore[arg-type]
-    cells, _, _ = chain.trace(*chain.accumulate(best_z, unbroken), unbroken)
+    cells, _, _ = chain.trace(best_z, unbroken)
     path = cells * STRIDE + np.array(starts, np.int32)
     return Alignment.along(path, best, transposition, window=STRIDE)

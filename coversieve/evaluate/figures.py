@@ -1,7 +1,7 @@
 """What an evaluation reports."""
 
 from coversieve.evaluate.metrics import Estimate
-from coversieve.options import Rejectors, Rule
+from coversieve.options import Matcher, Rejectors, Rule
 from coversieve.results import Result
 
 
@@ -37,6 +37,30 @@ class NaivePoint(Result):
     loss: float
 
 
+class Band(Result):
+    """The aligned pairs whose probability lies in one range."""
+
+    low: float
+    high: float
+    pairs: int
+    mean_probability: float
+    versions: float
+    """The share of them that are labelled as versions."""
+
+
+class MatchFigures(Result):
+    matcher: Matcher
+    shortlist: int
+    mean_average_precision: Estimate
+    """Of the shortlist as `match` orders it, followed by all others in `progression`'s order."""
+    mean_first_rank: Estimate
+    true_cover_reported: Estimate
+    """The share of queries for which a version of their work has `is_cover`."""
+    cover_reported_without_work: Estimate
+    """The share of queries that report a cover when their own work is taken out."""
+    bands: list[Band]
+
+
 class Evaluation(Result):
     catalog_size: int
     catalog_version: int
@@ -59,3 +83,4 @@ class Evaluation(Result):
     naive: list[NaivePoint]
     """The loss of dropping tracks at random."""
     naive_best: dict[str, float]
+    matching: MatchFigures | None = None

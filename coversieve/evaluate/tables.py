@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from coversieve.evaluate.experiment import HEADLINE_KEEPS
-from coversieve.evaluate.figures import Evaluation, Point
+from coversieve.evaluate.figures import Evaluation, MatchFigures, Point
 from coversieve.evaluate.metrics import Estimate
 
 _FOCUS = "99%"
@@ -78,6 +78,30 @@ def summary_tables(evaluation: Evaluation) -> list[Table]:
             "Loss by pruning, with 95% intervals from resampling works", header, [naive, *losses]
         ),
         point_table(f"At {_FOCUS} pruning", evaluation, focus),
+        *(match_tables(evaluation.matching) if evaluation.matching else []),
+    ]
+
+
+def match_tables(figures: MatchFigures) -> list[Table]:
+    measures = {
+        "MAP": worded(figures.mean_average_precision),
+        "first cover's rank": worded(figures.mean_first_rank, 1),
+        "queries that report a true cover": worded(figures.true_cover_reported),
+        "queries that report a cover with their work removed": worded(
+            figures.cover_reported_without_work
+        ),
+    }
+    bands = [
+        [f"{b.low:g}–{b.high:g}", f"{b.pairs:,}", f"{b.mean_probability:.3f}", f"{b.versions:.3f}"]
+        for b in figures.bands
+    ]
+    return [
+        Table(
+            f"Matching the best {figures.shortlist:,} by {figures.matcher}",
+            ["measure", "value"],
+            [list(row) for row in measures.items()],
+        ),
+        Table("How probabilities hold", ["probability", "pairs", "mean", "true share"], bands),
     ]
 
 

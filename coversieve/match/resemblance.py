@@ -54,18 +54,18 @@ class Lineup:
         self.tracks = tracks
         self.matcher = matcher
         self.references = align.prepare(matcher, [track.chroma for track in tracks])
-        self._vectors, self._hubs = decode(np.array([track.code for track in tracks]))
+        self._codes = [track.code for track in tracks]
         self._frames = np.array([len(track.chroma) for track in tracks])
 
     def measure(self, query: Described) -> Resemblance:
-        vector, hub = decode(query.code[None])
-        by_key = cosines(vector, self._vectors)[0]
+        vectors, hubs = decode(np.array([query.code, *self._codes]))
+        by_key = cosines(vectors[:1], vectors[1:])[0]
         keys = by_key.argmax(axis=1)
         return Resemblance(
             alignment=self.references.scores(query.chroma, keys),
             cosine=by_key.max(axis=1),
             transposition=keys,
-            hub=(hub + self._hubs) / 2,
+            hub=(hubs[0] + hubs[1:]) / 2,
             query_frames=np.full(len(keys), len(query.chroma)),
             track_frames=self._frames,
         )

@@ -17,24 +17,35 @@ _PREPARATION_FRAMES = 2000
 
 
 def match(query: Query, options: MatchOptions) -> MatchResult:
-    snapshot = query.snapshot
-    rows, tracks = shortlist(query, Sieve(query, options.pruning()).candidates().rows)
-    matches: list[Match] = []
-    if tracks:
-        verdicts = weigh(query, tracks, options.matcher)
-        verdicts.follow_covers()
-        best = {place: snapshot.track(rows[place]) for place in verdicts.order()[: options.top]}
-        matches = verdicts.matches(query.track, best, options.explain)
+    search = Search(query, Sieve(query, options.pruning()).candidates().rows, options.matcher)
     return MatchResult(
-        matches=matches,
+        matches=search.matches(options.top, options.explain),
         matcher=options.matcher,
-        aligned=len(tracks),
-        catalog_size=snapshot.size,
-        catalog_version=snapshot.manifest.version,
+        aligned=len(search.rows),
+        catalog_size=query.snapshot.size,
+        catalog_version=query.snapshot.manifest.version,
     )
 
 
-def shortlist(query: Query, candidates: I64) -> tuple[list[int], list[Described]]:
+class Search:
+    def __init__(self, query: Query, candidates: I64, matcher: Matcher) -> None:
+        self._query = query
+        self.rows, tracks = _shortlist(query, candidates)
+        """The catalog rows that were aligned."""
+        code = Progression(query, ProgressionOptions()).query_descriptors()["progression"]
+        prior = odds.catalog_prior(query.others)
+        self.verdicts = Verdicts(
+            Described(query.track.chroma, code), Lineup(tracks, matcher), prior
+        )
+        self.verdicts.follow_covers()
+
+    def matches(self, top: int, explain: bool = False) -> list[Match]:
+        places = self.verdicts.order()[:top].tolist()
+        best = {place: self._query.snapshot.track(self.rows[place]) for place in places}
+        return self.verdicts.matches(self._query.track, best, explain)
+
+
+def _shortlist(query: Query, candidates: I64) -> tuple[list[int], list[Described]]:
     """The candidates in order, without those too long for the work that is left."""
     snapshot, left = query.snapshot, MOST_WORK
     stored: dict[int, Described] = {}
@@ -52,9 +63,3 @@ def shortlist(query: Query, candidates: I64) -> tuple[list[int], list[Described]
             kept.append(row)
             left -= work
     return kept, [stored[row] for row in kept]
-
-
-def weigh(query: Query, tracks: list[Described], matcher: Matcher) -> Verdicts:
-    code = Progression(query, ProgressionOptions()).query_descriptors()["progression"]
-    prior = odds.catalog_prior(query.others)
-    return Verdicts(Described(query.track.chroma, code), Lineup(tracks, matcher), prior)

@@ -9,6 +9,7 @@ from coversieve.arrays import F64, I64, Array
 from coversieve.match import odds
 from coversieve.match.copies import as_copy
 from coversieve.match.resemblance import Described, Lineup
+from coversieve.model.descriptor import NEAR_COPY
 from coversieve.results import Match
 from coversieve.track import FRAME_RATE, PITCHES, Track
 
@@ -19,8 +20,11 @@ ANCHORS = 2
 class Verdicts:
     def __init__(self, query: Described, lineup: Lineup, prior: float) -> None:
         """`prior` is the log odds that any one track is a version of the query."""
-        self._query, self._lineup, self._prior = query, lineup, prior
-        self.scores, self._transpositions = self._weigh(query)
+        self._lineup, self._prior = lineup, prior
+        resemblance = lineup.measure(query)
+        self.scores = odds.bundled(lineup.matcher).scores(resemblance)
+        self._transpositions = resemblance.transposition
+        self._is_near_copy = resemblance.cosine > NEAR_COPY
         self._via = np.full(len(self.scores), -1)
 
     def probabilities(self) -> F64:
@@ -36,18 +40,21 @@ class Verdicts:
         Both links must hold, so it gets the product of their probabilities. That is below the
         cover's own, so a query with no cover never gains one.
         """
-        best = self.order()[:ANCHORS]
-        anchors = best[self.probabilities()[best] >= odds.COVER_PROBABILITY]
+        order, is_cover = self.order(), self.probabilities() >= odds.COVER_PROBABILITY
+        # A copy of the query would only say again what the query has said.
+        anchors = order[(is_cover & ~self._is_near_copy)[order]][:ANCHORS]
         sureness = odds.log_probability(self.scores[anchors] + self._prior)
         for anchor, sure, key in zip(anchors, sureness, self._transpositions[anchors], strict=True):
-            links, keys = self._weigh(self._lineup.tracks[anchor])
+            resemblance = self._lineup.measure(self._lineup.tracks[anchor])
+            links = odds.bundled(self._lineup.matcher).scores(resemblance)
             both = sure + odds.log_probability(links + self._prior)
             scores = both - np.log(-np.expm1(both)) - self._prior
             better = scores > self.scores
             better[anchors] = False
             self.scores[better] = scores[better]
-            self._transpositions[better] = (key + keys[better]) % PITCHES
-            self._via[better] = anchor
+            led = better & ~is_cover
+            self._transpositions[led] = (key + resemblance.transposition[led]) % PITCHES
+            self._via[led] = anchor
 
     def matches(self, query: Track, tracks: dict[int, Track], explain: bool) -> list[Match]:
         """For the tracks at some places, which must include the anchors, in the order given."""
@@ -57,7 +64,8 @@ class Verdicts:
         for (place, track), alignment in zip(tracks.items(), alignments, strict=True):
             copy = as_copy(query.chroma, track.chroma, alignment)
             alignment, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
-            anchor = None if copy else tracks.get(self._via[place])
+            is_cover = bool(probability >= odds.COVER_PROBABILITY)
+            anchor = tracks.get(self._via[place]) if is_cover and not copy else None
             matches.append(
                 Match(
                     id=track.id,
@@ -66,7 +74,7 @@ class Verdicts:
                     score=round(self.scores[place], 4),
                     alignment_score=float(f"{alignment.score:.6g}"),
                     probability=float(f"{probability:.4g}"),
-                    is_cover=bool(probability >= odds.COVER_PROBABILITY),
+                    is_cover=is_cover,
                     same_recording=copy is not None,
                     transposition=alignment.transposition,
                     query_span=_seconds(alignment.query_span, query.duration),
@@ -76,10 +84,6 @@ class Verdicts:
                 )
             )
         return matches
-
-    def _weigh(self, query: Described) -> tuple[F64, I64]:
-        resemblance = self._lineup.measure(query)
-        return odds.bundled(self._lineup.matcher).scores(resemblance), resemblance.transposition
 
 
 def _seconds(frames: Sequence[int] | Array, duration: float) -> Any:

@@ -30,11 +30,12 @@ PLANES = STRIDE + 1
 CHANNELS = 5
 DEPTH = PITCHES * CHANNELS
 """Values that describe a step, pitch by pitch."""
+WIDTH = 2 * COLUMNS
+"""Those values with their padding."""
 
 _HALF = PITCHES // 2
 _HALF_DEPTH = DEPTH // 2
 _HALF_INPUTS = PLANES * _HALF
-_WIDTH = 2 * COLUMNS
 _LANES = 16
 _INTERVALS = (np.arange(_HALF)[:, None] - np.arange(_HALF)) % PITCHES
 
@@ -155,19 +156,19 @@ def _standardising(chroma: F32, frame: int) -> tuple[float, float]:
 
 @kernel
 def _centred(outputs: F32, pitched: F32) -> F32:
-    features = np.zeros((len(pitched), _WIDTH), np.float32)
-    mean = simd.splat(0, np.float32, _WIDTH)
+    features = np.zeros((len(pitched), WIDTH), np.float32)
+    mean = simd.splat(0, np.float32, WIDTH)
     for step in range(len(pitched)):
         common = simd.load(outputs, step * COLUMNS, np.float32, COLUMNS)
         apart = simd.load(outputs, outputs.shape[1] + step * COLUMNS, np.float32, COLUMNS)
         power = simd.total(common * common + apart * apart) * np.float32(2)
         gain = pitched[step] / np.sqrt(power + np.float32(1))
-        simd.store(features, step * _WIDTH, (common + apart) * gain)
-        simd.store(features, step * _WIDTH + _HALF_DEPTH, (common - apart) * gain)
-    for at in range(0, features.size, _WIDTH):
-        mean += simd.load(features, at, np.float32, _WIDTH)
+        simd.store(features, step * WIDTH, (common + apart) * gain)
+        simd.store(features, step * WIDTH + _HALF_DEPTH, (common - apart) * gain)
+    for at in range(0, features.size, WIDTH):
+        mean += simd.load(features, at, np.float32, WIDTH)
     mean *= 1 / max(pitched.sum(), 1)
     for step in range(len(pitched)):
-        values = simd.load(features, step * _WIDTH, np.float32, _WIDTH)
-        simd.store(features, step * _WIDTH, (values - mean) * pitched[step])
+        values = simd.load(features, step * WIDTH, np.float32, WIDTH)
+        simd.store(features, step * WIDTH, (values - mean) * pitched[step])
     return features

@@ -22,6 +22,11 @@ def evaluate(
     calibrate: Annotated[
         bool, Option("--calibrate", help="Store the best settings in the catalog, for --max-loss.")
     ] = False,
+    match: Annotated[
+        bool, Option("--match", help="Also measure what `match` ranks and reports.")
+    ] = False,
+    matcher: flags.Matcher = None,
+    shortlist: flags.Shortlist = None,
     transpose: Annotated[Literal["oti", "nearest"], Option(help="For chroma.")] = "oti",
     excerpt: Annotated[
         float | None,
@@ -34,15 +39,22 @@ def evaluate(
 
     \b
     coversieve evaluate --catalog msd --labels shs_dataset_train.txt --report report
-    coversieve evaluate --catalog mine --labels-from-folders --calibrate
+    coversieve evaluate --catalog mine --labels-from-folders --match --calibrate
     """
     from coversieve.evaluate import tables
     from coversieve.evaluate.experiment import Experiment
+    from coversieve.evaluate.matching import match_figures
+    from coversieve.options import MatchOptions, checked
     from coversieve.store.snapshot import Snapshot
     from coversieve_app.cli.progress import ProgressBar
 
     if calibrate and excerpt:
         raise typer.BadParameter("A calibration is for whole tracks; leave out --excerpt.")
+    aligning = flags.given(matcher=matcher, shortlist=shortlist)
+    if aligning and not match:
+        raise typer.BadParameter("--matcher and --shortlist are for --match; add it.")
+    with flags.as_usage():
+        match_options = checked(MatchOptions, aligning)
     snapshot = Snapshot.open(catalog)
     works = flags.labelled_works(
         snapshot, (labels or []) + (more_labels or []), labels_from_folders
@@ -54,6 +66,9 @@ def evaluate(
             snapshot, works, progress, transpose=transpose, excerpt_seconds=excerpt
         )
         evaluation = experiment.evaluation()
+        if match:
+            figures = match_figures(experiment.trials, match_options, progress)
+            evaluation = evaluation.model_copy(update={"matching": figures})
     as_json = evaluation.model_dump_json(exclude_none=True)
     if json:
         print(as_json)

@@ -1,0 +1,95 @@
+"""What `match` ranks and reports, for every labelled query."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve.arrays import F64, Bool
+from coversieve.evaluate.figures import Band, MatchFigures
+from coversieve.evaluate.metrics import WorkResampler, average_precision, cover_ranks
+from coversieve.evaluate.scoring import Trial
+from coversieve.kernels.pool import spread
+from coversieve.match.search import Search
+from coversieve.options import MatchOptions, ProgressionOptions
+from coversieve.progress import Progress
+from coversieve.reject.progression import Progression
+
+_BAND_EDGES = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1)
+_AHEAD = 1000
+"""Puts every aligned track before all others, whose costs lie within ±2."""
+
+
+class _Outcome(NamedTuple):
+    precision: float
+    first_rank: int
+    reports_version: bool
+    reports_without_work: bool
+    probabilities: F64
+    is_version: Bool
+
+
+def match_figures(
+    trials: Sequence[Trial], options: MatchOptions, progress: Progress
+) -> MatchFigures:
+    """With the default shortlist, by `progression`."""
+    by_place: dict[int, _Outcome] = {}
+
+    def run(place: int) -> None:
+        by_place[place] = _outcome(trials[place], options)
+        progress.advance()
+
+    progress.stage("Matching queries", len(trials))
+    spread(run, range(len(trials)))
+    outcomes = [by_place[place] for place in range(len(trials))]
+    precisions, first_ranks, reported, wrongly, probabilities, is_version = zip(
+        *outcomes, strict=True
+    )
+    estimate = WorkResampler(np.array([trial.work for trial in trials])).estimate
+    return MatchFigures(
+        matcher=options.matcher,
+        shortlist=options.aligned(),
+        mean_average_precision=estimate(np.array(precisions)),
+        mean_first_rank=estimate(np.array(first_ranks)),
+        true_cover_reported=estimate(np.array(reported)),
+        cover_reported_without_work=estimate(np.array(wrongly)),
+        bands=_bands(np.concatenate(probabilities), np.concatenate(is_version)),
+    )
+
+
+def _outcome(trial: Trial, options: MatchOptions) -> _Outcome:
+    query, count = trial.query, options.aligned()
+    ranking = Progression(query, ProgressionOptions()).ranking
+    candidates = ranking.best(min(count + len(trial.versions), query.others))
+    search = Search(query, candidates[:count], options.matcher)
+    is_version = np.isin(search.rows, trial.versions)
+    costs = ranking.costs.astype(np.float64)
+    costs[search.rows] = -search.verdicts.scores - _AHEAD
+    ranks = cover_ranks(np.sort(costs), costs[trial.versions])
+    best = zip(search.matches(options.top), is_version[search.verdicts.order()], strict=False)
+    strangers = candidates[~np.isin(candidates, trial.versions)][:count]
+    without_work = Search(query, strangers, options.matcher).matches(options.top)
+    return _Outcome(
+        precision=average_precision(ranks),
+        first_rank=ranks[0],
+        reports_version=any(found.is_cover and is_true for found, is_true in best),
+        reports_without_work=any(found.is_cover for found in without_work),
+        probabilities=search.verdicts.probabilities(),
+        is_version=is_version,
+    )
+
+
+def _bands(probabilities: F64, is_version: Bool) -> list[Band]:
+    numbers = np.searchsorted(_BAND_EDGES[1:-1], probabilities, "right")
+    return [
+        Band(
+            low=low,
+            high=high,
+            pairs=members.sum(),
+            mean_probability=probabilities[members].mean(),
+            versions=is_version[members].mean(),
+        )
+        for number, (low, high) in enumerate(pairwise(_BAND_EDGES))
+        if (members := numbers == number).any()
+    ]
