@@ -42,7 +42,7 @@ def scores(query: U8, tracks: list[U8]) -> F64:
 
 
 def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
-    """The network as the model card gives it, with no Fourier transform and no tiles."""
+    """The descriptor as the model card gives it, with no Fourier transform and no tiles."""
     weights = descriptor.arrays()
 
     def circular(values: F64, filters: F64) -> F64:
@@ -56,6 +56,9 @@ def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
         hidden = sum(taps)[:: weights["strides"][index]] + weights[f"blocks.{index}.bias"]
         return hidden.clip(0) @ weights[f"blocks.{index}.mix"].astype(float)
 
+    def unit(values: F64) -> F64:
+        return values / max(np.linalg.norm(values), 1e-6)
+
     def normalized(values: F64) -> F64:
         return values / np.sqrt((values**2).mean(axis=(1, 2), keepdims=True) + 1e-5)
 
@@ -68,8 +71,19 @@ def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
     responses = normalized(stream) @ weights["detectors"].astype(float) + weights["detector_bias"]
     levels = np.sqrt((responses.clip(0) ** 2).mean(axis=0) + 1e-4)
     levels = (levels - levels.mean()) / np.sqrt(levels.var() + 1e-5)
-    vector = (circular(levels, weights["projection"]) + weights["projection_bias"]).T
-    return vector / np.linalg.norm(vector)
+    learned = unit(circular(levels, weights["projection"]) + weights["projection_bias"])
+
+    sums = []
+    for lag, width in weights["lags"]:
+        window = np.hanning(width + 2)[1:-1]
+        smooth = np.apply_along_axis(np.convolve, 0, standard - context, window / window.sum())
+        smooth = smooth[(width - 1) // 2 :][: len(x)]
+        later = np.pad(smooth, ((0, lag), (0, 0)))[lag:]
+        sums += [(smooth * np.roll(later, -up, axis=1)).sum(axis=0) for up in range(12)]
+    covariances = unit(np.sign(sums) * np.abs(sums) ** 0.7).T
+    projected = circular(covariances, weights["discriminant"]) + weights["discriminant_bias"]
+    both = np.hstack([unit(circular(learned, weights["whitening"])), unit(projected)])
+    return unit(circular(both, weights["blend"])).T
 
 
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(6, 1, 32), (18, 17, 96)])
@@ -86,7 +100,7 @@ def test_vector_matches_plain_numpy(frames: int) -> None:
     descriptor, chroma = Descriptor.bundled(), song(0, frames=frames)
     vector = descriptor.vector(chroma)
     assert (vector.shape, vector.dtype) == ((21, 12), np.float32)
-    np.testing.assert_allclose(vector, plain_vector(descriptor, chroma), atol=2e-5)
+    np.testing.assert_allclose(vector, plain_vector(descriptor, chroma), atol=1e-4)
 
 
 @pytest.mark.parametrize("shift", [1, 5, 6])

@@ -9,13 +9,14 @@ import numpy as np
 from coversieve.arrays import F32, U8, U64, Array
 from coversieve.kernels.product import COLUMNS
 from coversieve.model import layers
+from coversieve.model.covariance import lagged_covariances, unit
 from coversieve.track import PITCHES
 
 CHANNELS = 21
 BUNDLED_WEIGHTS = Path(__file__).parent / "weights" / "descriptor.npz"
 ENERGY_FLOOR = 1e-4
 
-HUB_NEIGHBOURS = 10
+HUB_NEIGHBOURS = 30
 HUB_WEIGHT = 0.5
 NEAR_COPY = 0.9
 """A reference track with a higher cosine is the track itself, and says nothing about hubs."""
@@ -35,6 +36,7 @@ class Descriptor:
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = dict(arrays)
+        self._converted: dict[str, F32] = {}
         self.fitted_tracks: U64 = self._arrays["fitted_tracks"]
         """The sorted `fingerprint` of every track that the model has learned from."""
 
@@ -67,32 +69,54 @@ class Descriptor:
         frames = pitched_frames(chroma)
         if not len(frames):
             return np.zeros((CHANNELS, PITCHES), np.float32)
+        return unit(self._filtered(self.side_by_side(*self.views(frames)), "blend").T.copy())
+
+    def views(self, frames: U8) -> tuple[F32, F32]:
+        """The network's (12, 21) unit vector for `pitched_frames`, and their lagged covariances."""
+        planes = layers.input_planes(frames)
+        changes = planes[..., 0] - planes[..., 1]
+        return self._network(planes), lagged_covariances(changes, self._arrays["lags"])
+
+    def side_by_side(self, learned: F32, covariances: F32) -> F32:
+        """The two `views`, each as a (12, 21) unit vector, joined along their channels."""
+        projected = self._filtered(covariances, "discriminant") + self._floats("discriminant_bias")
+        return np.hstack([unit(self._filtered(learned, "whitening")), unit(projected)])
+
+    def _network(self, planes: F32) -> F32:
         stem, *blocks = self._blocks
-        steps = -(-len(frames) // stem.stride)
+        steps = -(-planes.shape[1] // stem.stride)
         stream = np.zeros((PITCHES, steps, stem.mix.shape[1]), np.float32)
-        layers.add_block(layers.input_planes(frames), stem, stream)
+        layers.add_block(planes, stem, stream)
         for block in blocks:
             layers.add_block(layers.normalized(stream), block, stream)
-        levels = np.sqrt(layers.detect(layers.normalized(stream), *self._detectors) + ENERGY_FLOOR)
+        detectors = self._floats("detectors"), self._floats("detector_bias")
+        levels = np.sqrt(layers.detect(layers.normalized(stream), *detectors) + ENERGY_FLOOR)
         levels = layers.normalized((levels - levels.mean())[:, None])[:, 0]
-        projection, bias = self._projection
-        vector: F32 = (layers.correlate(levels, projection)[:, :CHANNELS] + bias).T.copy()
-        return vector / np.linalg.norm(vector)
+        return unit(self._filtered(levels, "projection") + self._floats("projection_bias"))
 
     def _hub(self, vector: F32) -> float:
-        cosines = layers.correlate(vector.T, self._reference).max(axis=0)
+        cosines = self._filtered(vector.T, "reference").max(axis=0)
         cosines[cosines > NEAR_COPY] = 0
         return HUB_WEIGHT * float(np.sort(cosines)[-HUB_NEIGHBOURS:].mean())
 
+    def _filtered(self, values: F32, name: str) -> F32:
+        return layers.correlate(values, self._floats(name))[:, : self._arrays[name].shape[-1]]
+
     def _floats(self, name: str) -> F32:
-        return self._arrays[name].astype(np.float32, order="C")
+        """An array as the kernels take it, converted on first use."""
+        if name not in self._converted:
+            values = self._arrays[name].astype(np.float32)
+            if values.ndim == 3:
+                values = np.pad(values, ((0, 0), (0, 0), (0, -values.shape[2] % COLUMNS)))
+            self._converted[name] = np.ascontiguousarray(values)
+        return self._converted[name]
 
     @cached_property
     def _blocks(self) -> list[layers.Block]:
         spacings = zip(self._arrays["strides"], self._arrays["dilations"], strict=True)
         return [
             layers.Block(
-                layers.prepare_filters(self._floats(f"blocks.{index}.filters")),
+                layers.prepare_filters(self._arrays[f"blocks.{index}.filters"].astype(np.float32)),
                 self._floats(f"blocks.{index}.bias"),
                 self._floats(f"blocks.{index}.mix"),
                 int(stride),
@@ -100,21 +124,3 @@ class Descriptor:
             )
             for index, (stride, dilation) in enumerate(spacings)
         ]
-
-    @cached_property
-    def _detectors(self) -> tuple[F32, F32]:
-        return self._floats("detectors"), self._floats("detector_bias")
-
-    @cached_property
-    def _projection(self) -> tuple[F32, F32]:
-        return _widened(self._floats("projection")), self._floats("projection_bias")
-
-    @cached_property
-    def _reference(self) -> F32:
-        return _widened(self._floats("reference").transpose())
-
-
-def _widened(patterns: F32) -> F32:
-    return np.ascontiguousarray(
-        np.pad(patterns, ((0, 0), (0, 0), (0, -patterns.shape[2] % COLUMNS)))
-    )
