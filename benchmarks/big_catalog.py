@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+from collections import defaultdict
 from itertools import islice
 
 from benchmarks import spliced
@@ -28,7 +29,7 @@ def catalog_of(tracks):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(smaller, folder, copy_function=os.link)
         shutil.copy(smaller.with_suffix(".json"), log)
-    built = json.loads(log.read_text()) if log.exists() else {"tracks": 0, "seconds": 0, "peak": 0}
+    built = json.loads(log.read_text()) if log.exists() else defaultdict(int)
     if built["tracks"] >= tracks:
         return folder
     require_disk((tracks - built["tracks"] + 4 * _SONGS_PER_RUN) * _BYTES_PER_TRACK[short])
@@ -39,6 +40,7 @@ def catalog_of(tracks):
         for number in range(_SONGS_PER_RUN // _SONGS_PER_FILE):
             if some := list(islice(songs, _SONGS_PER_FILE)):
                 spliced.write_aggregate(source / f"{number}.h5", some)
+        before = sum(os.times()[2:4])
         seconds, peak = run_watched(
             [*COVERSIEVE, "index", source, "--catalog", folder, "--grace=0"]
         )
@@ -46,6 +48,7 @@ def catalog_of(tracks):
         built = {
             "tracks": len(Catalog.open(folder)),
             "seconds": built["seconds"] + seconds,
+            "processor": built["processor"] + sum(os.times()[2:4]) - before,
             "peak": max(built["peak"], peak),
         }
         log.write_text(json.dumps(built))
@@ -71,12 +74,13 @@ def main():
             [
                 f"{info.catalog_size:,}",
                 f"{built['seconds']:.0f} s",
+                f"{built['processor']:.0f} s",
                 f"{built['peak'] / 1e9:.2f} GB",
                 f"{info.disk_bytes / 1e9:.1f} GB",
                 info.segments,
             ]
         )
-    print_table(["tracks", "indexing", "largest process", "on disk", "segments"], rows)
+    print_table(["tracks", "indexing", "processor time", "largest process", "on disk", "segments"], rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coversieve.catalog import Catalog as Catalog
+    from coversieve.client import Client as Client
+    from coversieve.errors import AccessError as AccessError
     from coversieve.errors import CalibrationError as CalibrationError
     from coversieve.errors import CatalogBusyError as CatalogBusyError
     from coversieve.errors import CatalogError as CatalogError
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from coversieve.errors import MissingDataError as MissingDataError
     from coversieve.errors import NoChromaError as NoChromaError
     from coversieve.errors import OverloadedError as OverloadedError
+    from coversieve.errors import ServiceError as ServiceError
     from coversieve.errors import UnknownTrackError as UnknownTrackError
     from coversieve.features.frames import from_chroma as from_chroma
     from coversieve.formats import read as read
@@ -35,7 +38,9 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing the package costs nothing.
 _EXPORTS = {
     "catalog": ["Catalog"],
+    "client": ["Client"],
     "errors": [
+        "AccessError",
         "CalibrationError",
         "CatalogBusyError",
         "CatalogError",
@@ -45,6 +50,7 @@ _EXPORTS = {
         "MissingDataError",
         "NoChromaError",
         "OverloadedError",
+        "ServiceError",
         "UnknownTrackError",
     ],
     "features.frames": ["from_chroma"],

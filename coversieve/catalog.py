@@ -1,45 +1,39 @@
 """A catalog on this machine."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from coversieve.errors import InputError
-from coversieve.formats import read_track
+from coversieve.match.compare import compare
 from coversieve.match.search import match
 from coversieve.options import (
-    DEFAULT_MATCHER,
-    Matcher,
+    CompareOptions,
     MatchOptions,
     PageOptions,
     PruneOptions,
-    ReadOptions,
-    Rejectors,
-    Rule,
-    checked,
 )
 from coversieve.reject.query import Query
 from coversieve.reject.rules import Sieve
 from coversieve.results import (
     CatalogInfo,
     ChromaBatch,
+    Match,
     MatchResult,
     PruneResult,
     TrackInfo,
     TrackPage,
 )
+from coversieve.searcher import Searcher
 from coversieve.store.ragged import offsets_of
 from coversieve.store.search import search
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES, Track
 
-QueryLike = str | os.PathLike[str] | Track
 
-
-class Catalog:
+class Catalog(Searcher):
     """One version of a catalog. Any number of threads may query it.
 
     Later commits do not change it: open the folder again to see them.
@@ -62,48 +56,27 @@ class Catalog:
     def __repr__(self) -> str:
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
-    def prune(
-        self,
-        query: QueryLike,
-        *,
-        rejectors: Rejectors | Mapping[str, Mapping[str, Any]] | None = None,
-        rule: Rule | None = None,
-        max_loss: float | None = None,
-        limit: int | None = None,
-        explain: bool = False,
-    ) -> PruneResult:
-        """The tracks that may be versions of the query, best first.
+    def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult:
+        return Sieve(Query.of(self.snapshot, query), options).result()
 
-        The query is a track ID (`str`), a file (`Path`), or a `Track` from `read` or
-        `from_chroma`. The options are those of `POST /v1/prune`.
-        """
-        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
-        options = checked(PruneOptions, setting | {"limit": limit, "explain": explain})
-        return Sieve(self._query(query), options).result()
+    def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult:
+        return match(Query.of(self.snapshot, query), options)
 
-    def match(
-        self,
-        query: QueryLike,
-        *,
-        top: int = MatchOptions().top,
-        matcher: Matcher = DEFAULT_MATCHER,
-        shortlist: int | None = None,
-        rejectors: Rejectors | Mapping[str, Mapping[str, Any]] | None = None,
-        rule: Rule | None = None,
-        max_loss: float | None = None,
-        explain: bool = False,
-    ) -> MatchResult:
-        """The likeliest versions of the query: prune, then align the best candidates.
+    def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
+        pair = (self.track(side) if isinstance(side, str) else side for side in (query, track))
+        return compare(*pair, matcher=options.matcher, explain=options.explain)
 
-        The query is as for `prune`. The options are those of `POST /v1/match`.
-        """
-        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
-        aligning = {"top": top, "matcher": matcher, "shortlist": shortlist, "explain": explain}
-        options = checked(MatchOptions, setting | aligning)
-        return match(self._query(query), options)
+    def run_search(self, options: PageOptions) -> TrackPage:
+        rows = search(self.snapshot, options.q)
+        page = rows[options.offset :][: options.limit].tolist()
+        return TrackPage(
+            tracks=[TrackInfo.of(self.snapshot.track(row)) for row in page],
+            total=len(rows),
+            offset=options.offset,
+            catalog_version=self.snapshot.manifest.version,
+        )
 
     def track(self, track_id: str) -> Track:
-        """A stored track, with its chroma."""
         return self.snapshot.track(self.snapshot.row_of(track_id))
 
     def path(self, track_id: str) -> Path:
@@ -111,22 +84,7 @@ class Catalog:
         segment, row = self.snapshot.locate(self.snapshot.row_of(track_id))
         return Path(segment.origin(row).path)
 
-    def tracks(
-        self, q: str = "", *, limit: int = PageOptions().limit, offset: int = 0
-    ) -> TrackPage:
-        """A page of the tracks whose ID, title or artist hold every word of `q`."""
-        checked(PageOptions, {"q": q, "limit": limit, "offset": offset})
-        rows = search(self.snapshot, q)
-        page = rows[offset : offset + limit].tolist()
-        return TrackPage(
-            tracks=[TrackInfo.of(self.snapshot.track(row)) for row in page],
-            total=len(rows),
-            offset=offset,
-            catalog_version=self.snapshot.manifest.version,
-        )
-
     def chroma(self, ids: Iterable[str], *, max_bytes: int | None = None) -> ChromaBatch:
-        """The stored chroma of many tracks, in the order asked for."""
         ids = list(ids)
         rows = self.snapshot.rows_of(ids).tolist()
         located = (self.snapshot.locate(row) for row in rows if row >= 0)
@@ -160,13 +118,3 @@ class Catalog:
             disk_bytes=sum(file.size for file in manifest.files()),
             calibration=manifest.calibration,
         )
-
-    def _query(self, query: QueryLike) -> Query:
-        if isinstance(query, os.PathLike):
-            query = read_track(Path(query), ReadOptions())
-        if not isinstance(query, str | Track):
-            raise InputError(
-                f"A query is a track ID, a Path or a Track, not {type(query).__name__}. "
-                "For an array, use coversieve.from_chroma(array, frame_rate=...)."
-            )
-        return Query.of(self.snapshot, query)

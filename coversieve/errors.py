@@ -4,9 +4,14 @@
 class CoversieveError(Exception):
     """Base of all errors below."""
 
+    problem = ""
+    """Ends the `type` of this error's problem documents."""
+
 
 class InputError(CoversieveError, ValueError):
     """An option, query or file cannot be used as given."""
+
+    problem = "input"
 
 
 class NoChromaError(InputError):
@@ -16,17 +21,25 @@ class NoChromaError(InputError):
 class UnknownTrackError(CoversieveError, LookupError):
     """The catalog has no track with that ID."""
 
+    problem = "unknown-track"
+
 
 class MissingDataError(CoversieveError):
     """The query or the catalog lacks what a requested rejector needs."""
+
+    problem = "missing-data"
 
 
 class CalibrationError(CoversieveError):
     """The catalog has no calibration that can vouch for `max_loss`."""
 
+    problem = "calibration"
+
 
 class CatalogError(CoversieveError):
     """A folder cannot be opened or written as a catalog."""
+
+    problem = "catalog"
 
 
 class DamagedCatalogError(CatalogError):
@@ -39,3 +52,19 @@ class CatalogBusyError(CatalogError):
 
 class OverloadedError(CoversieveError):
     """The service has no room for more work just now."""
+
+    problem = "overloaded"
+
+
+class AccessError(CoversieveError):
+    """The service refuses the caller: its key, its Host name or its origin."""
+
+    problem = "access"
+
+
+class ServiceError(CoversieveError):
+    """The service cannot be reached, or does not answer as coversieve does."""
+
+
+PROBLEM_TYPE = "urn:coversieve:"
+PROBLEM_KINDS = tuple(kind for kind in CoversieveError.__subclasses__() if kind.problem)

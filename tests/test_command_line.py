@@ -1,5 +1,6 @@
 """The real command, in real processes."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -34,7 +35,9 @@ def test_a_catalogs_life(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
-        ("prune nope --catalog {catalog}", 1, "neither a track ID in the catalog nor a file"),
+        ("prune nope --catalog {catalog}", 1, "No file has that name. The catalog has no track"),
+        ("match Amber-Avenue/orignal --catalog {catalog}", 1, "mean 'amber-avenue/original'?"),
+        ("prune --catalog {catalog}", 2, "either QUERY or --queries"),
         ("prune a --catalog {catalog} --tempo 5 --duration 5", 2, "need a rule"),
         ("prune a --catalog {catalog} --first-pitch H", 2, "note name"),
         ("prune a --catalog nowhere", 1, "nowhere is not a catalog"),
@@ -68,3 +71,31 @@ def test_the_demo_shows_a_cover_and_serves_its_own_example(tmp_path):
     assert "All are generated" in shown
     assert reply.json()["ids"][0].startswith("amber-avenue/cover")
     assert reply.json()["ids"][0] in shown
+
+
+@pytest.mark.parametrize("command", ["prune", "match"])
+def test_many_queries_from_a_file(song_folder, song_catalog, songs, tmp_path, command):
+    queries = ["amber-avenue/original", "nope", str(songs / "amber-avenue" / "cover-1.npz")]
+    (tmp_path / "list").write_bytes("\ufeff".encode() + "\r\n\r\n".join(queries).encode())
+    arguments = [command, "--queries", tmp_path / "list", "--catalog", song_folder]
+    lines = map(json.loads, run(*arguments, "--json", status=3).stdout.splitlines())
+    for query, line in zip(queries, lines, strict=True):
+        assert line.pop("query") == query
+        if query == "nope":
+            assert "no track with the ID" in line["error"]
+        else:
+            assert line == getattr(song_catalog, command)(query).model_dump(
+                mode="json", exclude_none=True
+            )
+    assert run(*arguments, status=3).stdout.count("== ") == 2
+
+
+def test_the_shell_completes_commands_and_flags():
+    for words, expected in {
+        "coversieve ded": "dedupe",
+        "coversieve prune --max": "--max-loss",
+    }.items():
+        place = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        assert run(env=place | {"_COVERSIEVE_COMPLETE": "complete_bash"}).stdout.split() == [
+            expected
+        ]

@@ -79,9 +79,15 @@ def test_faulty_options_name_their_field(song_catalog, options, cause):
         song_catalog.prune(QUERY, **options)
 
 
-def test_text_is_an_id_and_never_a_path(song_catalog, songs):
-    with pytest.raises(UnknownTrackError):
-        song_catalog.prune(str(songs / f"{QUERY}.npz"))
+def test_text_is_an_id_first_and_then_a_file(song_catalog, songs, tmp_path, monkeypatch):
+    by_id = song_catalog.prune(QUERY)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / QUERY).parent.mkdir()
+    (tmp_path / QUERY).touch()
+    assert song_catalog.prune(QUERY) == by_id
+    assert song_catalog.prune(str(songs / f"{QUERY}.npz")).ids[0] == QUERY
+    with pytest.raises(UnknownTrackError, match=f"Did you mean '{QUERY}'"):
+        song_catalog.prune("ambre-avenue/original")
 
 
 def test_a_rejector_without_its_data_says_so(song_catalog, tmp_path):

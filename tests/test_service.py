@@ -78,6 +78,16 @@ def test_features_give_what_their_file_gives(client, song_folder, songs):
     )
 
 
+def test_an_id_is_never_taken_for_a_file(client, songs):
+    query = {"track_id": str(songs / f"{QUERY}.npz")}
+    for path, body in {
+        "prune": query,
+        "match": query,
+        "compare": {"query": query, "track": query},
+    }.items():
+        assert client.post(f"/v1/{path}", json=body).status_code == 404
+
+
 def test_explain_adds_scores_counts_and_times(client):
     reply = client.post("/v1/prune", json={"track_id": QUERY, "rule": 1, "explain": True}).json()
     assert reply["scores"] == sorted(reply["scores"])

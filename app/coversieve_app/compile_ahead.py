@@ -16,7 +16,7 @@ from coversieve_indexer import maintain
 
 def compile_ahead() -> None:
     noise = np.random.default_rng(0).standard_normal(20 * SAMPLE_RATE, np.float32)
-    heard = from_samples([noise / 10])
+    heard = from_samples([noise * np.float32(0.1)])
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         build_demo_catalog(folder)

@@ -13,6 +13,8 @@ from coversieve.formats.bare import check_text_size
 DELIMITERS = ("\t", ";", ",", "|")
 ID_HEADINGS = ("track_id", "id", "track", "perf_id", "file", "filename", "path")
 _HEADER_SEARCH_ROWS = 50
+_FORMULA_START = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[=+@-])""")
+_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[\s"]*[=+@-])""")
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -90,7 +92,7 @@ def _below_header(
             )
         if cells != header:
             cells += [""] * (len(header) - len(cells))
-            yield line, {field: cells[place] for field, place in places.items()}
+            yield line, {field: _without_guards(cells[place]) for field, place in places.items()}
 
 
 def number(cell: str) -> float | None:
@@ -99,3 +101,13 @@ def number(cell: str) -> float | None:
         return float(cell.replace(",", "."))
     except ValueError:
         return None
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula, even if it splits at semicolons."""
+    return _FORMULA_START.sub("'", text)
+
+
+def _without_guards(cell: str) -> str:
+    """Undoes `spreadsheet_text`."""
+    return _GUARD.sub("", cell)

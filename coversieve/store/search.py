@@ -1,5 +1,8 @@
 """Finds tracks by words of their ID, title or artist."""
 
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from coversieve.arrays import I32, I64, U8, Bool
@@ -7,12 +10,16 @@ from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 from coversieve.store.columns import searchable
 from coversieve.store.segment import Segment
-from coversieve.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from coversieve.store.snapshot import Snapshot
 
 _STRIDE = 32
+_LONGEST_MISTYPED = 200
+_MOST_COMPARED = 50
 
 
-def search(snapshot: Snapshot, text: str) -> I32:
+def search(snapshot: "Snapshot", text: str) -> I32:
     """The rows that hold every word, whatever its case and accents, in the order of their IDs."""
     words = [
         np.frombuffer(word.encode(errors="replace"), np.uint8)
@@ -32,6 +39,21 @@ def search(snapshot: Snapshot, text: str) -> I32:
 
     snapshot.scan(narrow)
     return order.rows[np.sort(order.ranks[found])]
+
+
+def suggestion(snapshot: "Snapshot", mistyped: str) -> str | None:
+    """The ID that was probably meant. One slip leaves one half of it whole."""
+    if not 2 <= len(mistyped) <= _LONGEST_MISTYPED:
+        return None
+    middle = len(mistyped) // 2
+    parts = (mistyped, mistyped[:middle], mistyped[middle:])
+    rows = np.concatenate([search(snapshot, part)[:_MOST_COMPARED] for part in parts])
+    ids = {
+        searchable(found): found for found in snapshot.id_order.ids[rows.astype(np.int64)].texts()
+    }
+    return next(
+        (ids[close] for close in get_close_matches(searchable(mistyped), ids, 1, 0.7)), None
+    )
 
 
 @kernel

@@ -16,6 +16,7 @@ from coversieve.store.files import StoredFile, map_arrays, verify
 from coversieve.store.id_order import IdOrder
 from coversieve.store.manifest import Manifest, read_manifest
 from coversieve.store.ragged import offsets_of
+from coversieve.store.search import suggestion
 from coversieve.store.segment import Segment, padded
 from coversieve.track import ChromaKind, Track, normalize_id
 
@@ -109,9 +110,10 @@ class Snapshot:
     def row_of(self, track_id: str) -> int:
         row = int(self.rows_of([track_id])[0])
         if row < 0:
+            meant = suggestion(self, track_id)
+            remedy = f"Did you mean {meant!r}?" if meant else "Search its tracks for the right one."
             raise UnknownTrackError(
-                f"The catalog has no track with the ID {track_id[:200]!r}. Search its tracks for "
-                "the right one, or index it first."
+                f"The catalog has no track with the ID {track_id[:200]!r}. {remedy}"
             )
         return row
 

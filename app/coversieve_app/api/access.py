@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from coversieve.errors import InputError
-from coversieve_app.api.problems import Problem, plain_problem, respond
+from coversieve.errors import AccessError, InputError
+from coversieve_app.api.problems import Problem, problem_of, respond
 
 SHORTEST_KEY = 16
 PROBES = {"/livez", "/readyz"}
@@ -48,14 +48,14 @@ class Access:
         # A web page can point a name of its own at 127.0.0.1, and would then be our origin.
         name = _name_of(headers.get("host", ""))
         if not (self.may_leave_loopback or is_loopback(name) or name in self._hosts):
-            return plain_problem(
+            return _refused(
                 403, "That Host name is not served. Use localhost, or start with --allow-host."
             )
         is_page = method in ("GET", "HEAD") and (path in _PAGES or path.startswith(_PAGE_FILES))
         if not is_page and self._is_from_another_site(headers):
-            return plain_problem(403, "Pages of other origins may not call this service.")
+            return _refused(403, "Pages of other origins may not call this service.")
         if self._digests and not is_page and not self._has_key(headers):
-            return plain_problem(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
+            return _refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
         return None
 
     def _is_from_another_site(self, headers: Headers) -> bool:
@@ -71,6 +71,10 @@ class Access:
         offered = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
         digest = sha256(offered.encode()).digest()
         return sum(hmac.compare_digest(digest, known) for known in self._digests) > 0
+
+
+def _refused(status: int, cause: str) -> Problem:
+    return problem_of(AccessError(cause)).model_copy(update={"status": status})
 
 
 def _name_of(authority: str) -> str:

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 
-import coversieve
-from coversieve import Match, MatchResult, Track
+from coversieve import Match, MatchResult
 from coversieve.options import CompareOptions, MatchOptions
 from coversieve_app.api.bodies import BoundedRoute
 from coversieve_app.api.live_catalog import LiveCatalog
@@ -54,18 +53,14 @@ def match_routes(live: LiveCatalog) -> APIRouter:
     @router.post("/match", response_model=MatchResult)
     def match(request: Annotated[MatchRequest, Body(openapi_examples=_MATCH_EXAMPLES)]) -> Response:
         """The likeliest versions of the query, best first."""
-        options = {name: getattr(request, name) for name in MatchOptions.model_fields}
-        return json_reply(live.current().match(request.query(), **options))
+        return json_reply(live.current().run_match(request.query(), request))
 
     @router.post("/compare", response_model=Match)
     def compare(
         request: Annotated[CompareRequest, Body(openapi_examples=_COMPARE_EXAMPLES)],
     ) -> Response:
         """Whether `track` is a version of `query`, and where they correspond."""
-        catalog, sides = live.current(), (request.query.query(), request.track.query())
-        pair = [side if isinstance(side, Track) else catalog.track(side) for side in sides]
-        return json_reply(
-            coversieve.compare(*pair, matcher=request.matcher, explain=request.explain)
-        )
+        pair = request.query.query(), request.track.query()
+        return json_reply(live.current().run_compare(*pair, request))
 
     return router

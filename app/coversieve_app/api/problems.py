@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from coversieve.errors import (
+    PROBLEM_TYPE,
+    AccessError,
     CalibrationError,
     CatalogError,
     CoversieveError,
@@ -22,13 +24,14 @@ from coversieve.options import invalid_fields
 
 MEDIA_TYPE = "application/problem+json"
 
-_KINDS: dict[type[CoversieveError], tuple[int, str, str]] = {
-    InputError: (422, "input", "The request cannot be used as given"),
-    UnknownTrackError: (404, "unknown-track", "No such track"),
-    MissingDataError: (422, "missing-data", "The query or catalog lacks what is needed"),
-    CalibrationError: (422, "calibration", "No calibration can vouch for max_loss"),
-    OverloadedError: (503, "overloaded", "The service is overloaded"),
-    CatalogError: (503, "catalog", "The catalog is not ready"),
+_KINDS: dict[type[CoversieveError], tuple[int, str]] = {
+    AccessError: (403, "The caller is not served"),
+    InputError: (422, "The request cannot be used as given"),
+    UnknownTrackError: (404, "No such track"),
+    MissingDataError: (422, "The query or catalog lacks what is needed"),
+    CalibrationError: (422, "No calibration can vouch for max_loss"),
+    OverloadedError: (503, "The service is overloaded"),
+    CatalogError: (503, "The catalog is not ready"),
 }
 
 
@@ -40,9 +43,9 @@ class Problem(BaseModel):
 
 
 def problem_of(error: CoversieveError) -> Problem:
-    status, name, title = next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS)
+    status, title = next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS)
     detail = str(error).encode(errors="replace").decode()
-    return Problem(type=f"urn:coversieve:{name}", title=title, status=status, detail=detail)
+    return Problem(type=PROBLEM_TYPE + error.problem, title=title, status=status, detail=detail)
 
 
 def plain_problem(status: int, detail: str) -> Problem:

@@ -44,8 +44,7 @@ class QueryFields(Options):
 
 
 class PruneRequest(PruneOptions, QueryFields):
-    def options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in PruneOptions.model_fields}
+    pass
 
 
 class BatchRequest(Options):

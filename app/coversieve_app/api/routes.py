@@ -40,9 +40,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     def answer(catalog: Catalog, request: PruneRequest, room: int) -> PruneResult:
         """Cut just past the room that the reply has left, which is enough to refuse it."""
         limit = room + 1 if request.limit is None else min(request.limit, room + 1)
-        result = catalog.prune(
-            request.query(), **request.model_copy(update={"limit": limit}).options()
-        )
+        result = catalog.run_prune(request.query(), request.model_copy(update={"limit": limit}))
         metrics.count_prune(result)
         return result
 
@@ -104,7 +102,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     @router.get("/tracks")
     def tracks(page: Annotated[PageOptions, Query()]) -> TrackPage:
         """Search by words of an ID, title or artist."""
-        return live.current().tracks(**dict(page))
+        return live.current().run_search(page)
 
     @router.get("/track", responses=documented(404))
     def track(track_id: Annotated[requests.TrackId, Query(alias="id")]) -> TrackInfo:

@@ -1,18 +1,21 @@
 """`coversieve demo`."""
 
 import json
+import os
 import signal
 import sys
+import webbrowser
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Annotated
 
 from typer import Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.index import run_indexer, worded
+from coversieve_app.cli.match import show_matches
 from coversieve_app.cli.output import complain
-from coversieve_app.cli.prune import show_candidates
 from coversieve_app.cli.serve import DEFAULT_HOST, DEFAULT_PORT
 
 _WORKS = 144
@@ -48,20 +51,31 @@ def demo(
         build_demo_catalog(Path(folder))
         catalog = Catalog.open(folder)
         query = catalog.tracks("original", limit=1).tracks[0].id
-        print(f"\n$ coversieve prune {query} --catalog {folder} --limit 5", flush=True)
-        show_candidates(catalog.prune(query, limit=5), catalog)
+        print(f"\n$ coversieve match {query} --catalog {folder} --top 5", flush=True)
+        show_matches(catalog.match(query, top=5))
         body = json.dumps({"track_id": query, "limit": 5})
         print(
-            f"\nTry it over HTTP:\n$ curl {url_of(listener)}/v1/prune "
+            f"\nOpen {url_of(listener)} and click a song, or ask for candidates:\n"
+            f"$ curl {url_of(listener)}/v1/prune "
             f"-H 'Content-Type: application/json' -d '{body}'\n",
             flush=True,
         )
+        # Without a desktop, the browser found would be one that takes over the terminal.
+        has_desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+        if has_desktop and sys.stdout.isatty():
+            Thread(target=webbrowser.open, args=[url_of(listener)], daemon=True).start()
         run(Path(folder), listener, Access(), "text")
 
 
 def build_demo_catalog(catalog: Path) -> None:
+    from coversieve.evaluate.calibrate import calibrate
+    from coversieve.evaluate.experiment import Experiment
+    from coversieve.evaluate.labels import Works, read_labels
+    from coversieve.progress import Progress
+    from coversieve.store.snapshot import Snapshot
     from coversieve_indexer.build import IndexOptions
     from coversieve_indexer.demo_songs import write_songs
+    from coversieve_indexer.maintain import store_calibration
 
     complain(
         f"Composing {_WORKS} songs, with covers in other keys and tempos. All are generated; "
@@ -70,3 +84,6 @@ def build_demo_catalog(catalog: Path) -> None:
     with TemporaryDirectory(prefix="coversieve-songs-") as songs:
         listing = write_songs(Path(songs), _WORKS)
         complain(worded(run_indexer([songs], catalog, IndexOptions(metadata=listing))))
+        snapshot = Snapshot.open(catalog)
+        works = Works.of(snapshot, read_labels([listing]))
+    store_calibration(catalog, calibrate(Experiment(snapshot, works, Progress())))

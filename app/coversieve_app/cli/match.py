@@ -1,5 +1,6 @@
 """`coversieve match` and `coversieve compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ from typer import Argument, Context, Option
 from coversieve_app.cli import flags, query_flags
 from coversieve_app.cli.flags import given
 from coversieve_app.cli.output import clock, complain, inert, print_table
-from coversieve_app.cli.prune import resolve_query
+from coversieve_app.cli.queries import answer_queries
 
 if TYPE_CHECKING:
     from coversieve import Match, MatchResult
@@ -18,8 +19,9 @@ Explain = Annotated[bool, Option("--explain", help="Add the alignment's path.")]
 
 def match(
     context: Context,
-    query: query_flags.Query,
     catalog: flags.CatalogFolder,
+    query: query_flags.Query = None,
+    queries: query_flags.Queries = None,
     top: Annotated[int | None, Option(metavar="N", help="Give the best N. [default: 10]")] = None,
     matcher: flags.Matcher = None,
     shortlist: flags.Shortlist = None,
@@ -58,14 +60,9 @@ def match(
     options = query_flags.sieve_options(context.params) | aligning
     with flags.as_usage():
         checked(MatchOptions, options)
-    read = flags.read_options(frame_rate, first_pitch, kind, key)
-    opened = Catalog.open(catalog)
-    stated = given(duration=query_duration, tempo=query_tempo)
-    result = opened.match(resolve_query(query, opened, read, stated), **options)
-    if json:
-        print(result.model_dump_json(exclude_none=True))
-    else:
-        show_matches(result)
+    answer_queries(
+        context.params, partial(Catalog.match, **options), lambda result, _: show_matches(result)
+    )
 
 
 def compare(

@@ -1,5 +1,6 @@
 """A progress bar on a terminal, and an occasional line in a log."""
 
+import sys
 import time
 from typing import Self
 
@@ -13,7 +14,8 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class ProgressBar(Progress):
-    def __init__(self) -> None:
+    def __init__(self, beside_results: bool = False) -> None:
+        """Results that appear on a terminal as they come need no bar, and would tear it."""
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = rich.Progress(
             *rich.Progress.get_default_columns(),
@@ -21,7 +23,8 @@ class ProgressBar(Progress):
             console=self._console,
             transient=True,
             refresh_per_second=4,
-            disable=not self._console.is_terminal,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal or (beside_results and sys.stdout.isatty()),
         )
         self._task = self._bar.add_task("Starting", total=None)
         self._last_line = time.monotonic()

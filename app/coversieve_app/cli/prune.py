@@ -1,6 +1,6 @@
 """`coversieve prune`."""
 
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
@@ -8,16 +8,17 @@ from typer import Context, Option
 from coversieve_app.cli import flags, query_flags
 from coversieve_app.cli.flags import given
 from coversieve_app.cli.output import clock, complain, print_table
+from coversieve_app.cli.queries import answer_queries
 
 if TYPE_CHECKING:
-    from coversieve import Catalog, PruneResult, Track
-    from coversieve.options import ReadOptions
+    from coversieve import Catalog, PruneResult
 
 
 def prune(
     context: Context,
-    query: query_flags.Query,
     catalog: flags.CatalogFolder,
+    query: query_flags.Query = None,
+    queries: query_flags.Queries = None,
     duration: query_flags.Duration = None,
     tempo: query_flags.Tempo = None,
     octaves: query_flags.Octaves = False,
@@ -53,36 +54,7 @@ def prune(
     options = query_flags.sieve_options(context.params) | given(limit=limit, explain=explain)
     with flags.as_usage():
         checked(PruneOptions, options)
-    read = flags.read_options(frame_rate, first_pitch, kind, key)
-    opened = Catalog.open(catalog)
-    stated = given(duration=query_duration, tempo=query_tempo)
-    result = opened.prune(resolve_query(query, opened, read, stated), **options)
-    if json:
-        print(result.model_dump_json(exclude_none=True))
-    else:
-        show_candidates(result, opened)
-
-
-def resolve_query(
-    query: str, catalog: "Catalog", options: "ReadOptions", stated: dict[str, float]
-) -> "str | Track":
-    """A known ID as it is; anything else that names a file, as that file's track."""
-    from dataclasses import replace
-
-    from coversieve.errors import InputError, UnknownTrackError
-    from coversieve.formats import read_track
-
-    if query in catalog:
-        if stated:
-            raise InputError("A track ID has its stored duration and tempo; give these for a file.")
-        return query
-    if not Path(query).exists():
-        raise UnknownTrackError(
-            f"{query!r} is neither a track ID in the catalog nor a file. "
-            "`coversieve tracks WORDS` searches the catalog."
-        )
-    timed = options.model_copy(update=given(duration=stated.get("duration")))
-    return replace(read_track(Path(query), timed), **stated)  # type: ignore[arg-type]
+    answer_queries(context.params, partial(Catalog.prune, **options), show_candidates)
 
 
 def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:

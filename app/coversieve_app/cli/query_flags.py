@@ -1,6 +1,7 @@
 """The flags that name a query and choose its candidates, for `prune` and `match`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,7 +9,12 @@ from typer import Argument, Option
 from coversieve_app.cli.flags import given
 
 Query = Annotated[
-    str, Argument(metavar="QUERY", help="A track ID, or else a file. ./NAME always means a file.")
+    str | None,
+    Argument(metavar="QUERY", help="A track ID, or else a file. ./NAME always means a file."),
+]
+Queries = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Many queries, one a line. With --json, one result a line."),
 ]
 QueryDuration = Annotated[
     float | None, Option(metavar="SECONDS", help="The duration of a query file.")

@@ -1,0 +1,46 @@
+"""`coversieve dedupe`."""
+
+import csv
+import json as json_text
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from coversieve_app.cli import flags
+from coversieve_app.cli.output import complain, inert
+
+
+def dedupe(
+    catalog: flags.CatalogFolder,
+    shortlist: Annotated[
+        int | None, Option(min=1, max=2000, metavar="N", help="Tracks to align with each track.")
+    ] = None,
+    json: flags.Json = False,
+) -> None:
+    """Group a whole catalog into works, with copies marked apart from covers, as CSV.
+
+    \b
+    coversieve dedupe --catalog mine > works.csv
+    """
+    from coversieve import dedupe as engine
+    from coversieve.formats.table import spreadsheet_text
+    from coversieve.store.snapshot import Snapshot
+    from coversieve_app.cli.progress import ProgressBar
+
+    snapshot = Snapshot.open(catalog)
+    with ProgressBar() as progress:
+        works = engine.dedupe(snapshot, progress, **flags.given(shortlist=shortlist))
+    if json:
+        print(json_text.dumps({"works": [work.model_dump() for work in works]}))
+    else:
+        table = csv.writer(sys.stdout, lineterminator="\n")
+        table.writerow(["work_id", "track_id", "copy_of", "recordings", "title", "artist"])
+        for number, work in enumerate(works, 1):
+            for first, *copies in work.recordings:
+                for track, original in [(first, ""), *((copy, first.id) for copy in copies)]:
+                    cells = (track.id, original, len(work.recordings), track.title, track.artist)
+                    table.writerow([number, *(spreadsheet_text(inert(str(c))) for c in cells)])
+    covered = sum(len(work.recordings) > 1 for work in works)
+    copied = snapshot.size - sum(len(work.recordings) for work in works)
+    complain(f"Works: {len(works):,}, of which {covered:,} have covers. Copies: {copied:,}.")

@@ -1,0 +1,164 @@
+"""The methods that a catalog on this machine and one behind a service have in common."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
+
+from coversieve.errors import InputError, UnknownTrackError
+from coversieve.options import (
+    DEFAULT_MATCHER,
+    CompareOptions,
+    Matcher,
+    MatchOptions,
+    PageOptions,
+    PruneOptions,
+    ReadOptions,
+    Rejectors,
+    Rule,
+    checked,
+)
+from coversieve.results import CatalogInfo, ChromaBatch, Match, MatchResult, PruneResult, TrackPage
+from coversieve.track import ChromaKind, Track
+
+QueryLike = str | os.PathLike[str] | Track | ArrayLike
+RejectorsLike = Rejectors | Mapping[str, Mapping[str, Any]]
+
+
+class About(TypedDict, total=False):
+    """What a query that is an array or a file does not say of itself."""
+
+    frame_rate: float
+    duration: float
+    tempo: float
+    first_pitch: str
+    kind: ChromaKind | str
+    key: str
+
+
+class Searcher(ABC):
+    """A query is a track ID, a file, a chroma array with its `frame_rate`, or a `Track`.
+
+    Text is an ID if the catalog has it, and otherwise a file if there is one.
+    """
+
+    def prune(
+        self,
+        query: QueryLike,
+        *,
+        rejectors: RejectorsLike | None = None,
+        rule: Rule | None = None,
+        max_loss: float | None = None,
+        limit: int | None = None,
+        explain: bool = False,
+        **about: Unpack[About],
+    ) -> PruneResult:
+        """The tracks that may be versions of the query, best first, as `POST /v1/prune` gives."""
+        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
+        options = checked(PruneOptions, setting | {"limit": limit, "explain": explain})
+        return self.run_prune(self._resolved(query, about), options)
+
+    def match(
+        self,
+        query: QueryLike,
+        *,
+        top: int = MatchOptions().top,
+        matcher: Matcher = DEFAULT_MATCHER,
+        shortlist: int | None = None,
+        rejectors: RejectorsLike | None = None,
+        rule: Rule | None = None,
+        max_loss: float | None = None,
+        explain: bool = False,
+        **about: Unpack[About],
+    ) -> MatchResult:
+        """The likeliest versions of the query, aligned with it, as `POST /v1/match` gives."""
+        setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
+        aligning = {"top": top, "matcher": matcher, "shortlist": shortlist, "explain": explain}
+        options = checked(MatchOptions, setting | aligning)
+        return self.run_match(self._resolved(query, about), options)
+
+    def compare(
+        self,
+        query: QueryLike,
+        track: QueryLike,
+        *,
+        matcher: Matcher = DEFAULT_MATCHER,
+        explain: bool = False,
+        **about: Unpack[About],
+    ) -> Match:
+        """Whether `track` is a version of `query`, and where they correspond."""
+        options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
+        return self.run_compare(self._resolved(query, about), self._resolved(track, about), options)
+
+    def tracks(
+        self, q: str = "", *, limit: int = PageOptions().limit, offset: int = 0
+    ) -> TrackPage:
+        """A page of the tracks whose ID, title or artist hold every word of `q`."""
+        return self.run_search(checked(PageOptions, {"q": q, "limit": limit, "offset": offset}))
+
+    @abstractmethod
+    def track(self, track_id: str) -> Track:
+        """A stored track, with its chroma."""
+
+    @abstractmethod
+    def chroma(self, ids: Iterable[str]) -> ChromaBatch:
+        """The stored chroma of many tracks, in the order asked for."""
+
+    @abstractmethod
+    def info(self) -> CatalogInfo: ...
+
+    def __len__(self) -> int:
+        return self.info().catalog_size
+
+    def __contains__(self, track_id: str) -> bool:
+        try:
+            self.track(track_id)
+        except UnknownTrackError:
+            return False
+        return True
+
+    # These take checked options, and text only ever as an ID. The service calls nothing else.
+
+    @abstractmethod
+    def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult: ...
+
+    @abstractmethod
+    def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult: ...
+
+    @abstractmethod
+    def run_compare(
+        self, query: str | Track, track: str | Track, options: CompareOptions
+    ) -> Match: ...
+
+    @abstractmethod
+    def run_search(self, options: PageOptions) -> TrackPage: ...
+
+    def _resolved(self, query: QueryLike, about: About) -> str | Track:
+        if isinstance(query, str) and os.path.isfile(query) and query not in self:  # noqa: PTH113
+            query = Path(query)
+        stated: dict[str, Any] = {k: v for k, v in about.items() if k in ("duration", "tempo")}
+        reading = {name: value for name, value in about.items() if name != "tempo"}
+        options = checked(ReadOptions, reading) if reading else None
+        if isinstance(query, str):
+            if stated:
+                raise InputError("A track ID has its stored duration and tempo; give neither.")
+            return query
+        return replace(_as_track(query, options or ReadOptions()), **stated)
+
+
+def _as_track(query: Any, options: ReadOptions) -> Track:
+    # A client that only sends IDs never loads the readers' kernels.
+    from coversieve.formats import read_track
+    from coversieve.formats.bare import bare_track
+
+    if isinstance(query, Track):
+        return query
+    return (
+        read_track(Path(query), options)
+        if isinstance(query, os.PathLike)
+        else bare_track(query, options)
+    )
