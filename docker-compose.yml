@@ -3,7 +3,6 @@
 # The service is then at http://localhost:8000, Prometheus at :9090 and Grafana at :3000.
 # Its API key:   docker compose exec coversieve cat /secrets/api-key
 # Grafana admin: docker compose exec coversieve cat /secrets/grafana-password
-name: coversieve
 
 x-confined: &confined
   read_only: true

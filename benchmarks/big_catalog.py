@@ -80,7 +80,9 @@ def main():
                 info.segments,
             ]
         )
-    print_table(["tracks", "indexing", "processor time", "largest process", "on disk", "segments"], rows)
+    print_table(
+        ["tracks", "indexing", "processor time", "largest process", "on disk", "segments"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -69,9 +69,8 @@ def test_the_first_click_gives_matches_and_the_next_their_alignment(page, url, f
     )
     page.locator("#matches summary").first.click()
     expect(page.locator("#matches figcaption").first).to_contain_text("Along the top")
-    colours = page.locator("canvas").first.evaluate(
-        "c => [...new Set(new Uint32Array(c.getContext('2d').getImageData(0, 0, c.width, c.height).data.buffer))]"
-    )
+    pixels = "c.getContext('2d').getImageData(0, 0, c.width, c.height).data.buffer"
+    colours = page.locator("canvas").first.evaluate(f"c => [...new Set(new Uint32Array({pixels}))]")
     path_colour = 0xFF0C59E8
     assert len(colours) > 100
     assert path_colour in colours
@@ -112,7 +111,7 @@ def test_a_dropped_file_is_matched_and_a_bad_one_explained(page, url, folder):
         re.compile("song.flac.*same recording")
     )
     dropped = page.evaluate_handle(
-        "() => { const d = new DataTransfer(); d.items.add(new File(['words'], 'a.mp3')); return d }"
+        "() => { const d = new DataTransfer(); d.items.add(new File(['hi'], 'a.mp3')); return d }"
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
     expect(page.locator("#status")).to_have_attribute("data-state", "error")
