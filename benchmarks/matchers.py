@@ -15,13 +15,18 @@ import numpy as np
 from essentia.standard import ChromaCrossSimilarity, CoverSongSimilarity
 from threadpoolctl import threadpool_limits
 
-from coversieve.align import cross_correlation, dpla, qmax
+from coversieve.align import cross_correlation, dpla, learned, qmax
 from coversieve.align.inputs import optimal_transposition
 from coversieve.arrays import F32
 from coversieve.track import FRAME_RATE
 
 Pair = tuple[F32, F32]
-MATCHERS = {"qmax": qmax.align, "dpla": dpla.align, "cross_correlation": cross_correlation.align}
+MATCHERS = {
+    "learned": learned.align,
+    "qmax": qmax.align,
+    "dpla": dpla.align,
+    "cross_correlation": cross_correlation.align,
+}
 
 _recurrence = ChromaCrossSimilarity()
 _alignment = CoverSongSimilarity(alignmentType="serra09", distanceType="asymmetric")

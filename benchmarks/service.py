@@ -89,6 +89,7 @@ def measure(tracks):
                 lambda query, options=options: catalog.prune(query, **options),
                 lambda query, options=options: call("/v1/prune", {"track_id": query, **options}),
             )
+        compare("match", catalog.match, lambda query: call("/v1/match", {"track_id": query}))
         compare(
             "track search",
             lambda query: catalog.tracks(query[3:9]),

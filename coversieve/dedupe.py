@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from coversieve.kernels.sharing import in_company
-from coversieve.match import search
-from coversieve.options import MatchOptions
+from coversieve.match.search import Search
+from coversieve.options import DEFAULT_MATCHER, MatchOptions
 from coversieve.progress import Progress
 from coversieve.reject.query import Query
 from coversieve.reject.rules import Sieve
@@ -49,16 +49,11 @@ def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
 
     def neighbours(row: int) -> list[tuple[int, float, bool]]:
         query = Query.of(snapshot, row)
-        rows, tracks = search.shortlist(query, Sieve(query, pruning).candidates().rows)
-        if not tracks:
-            return []
-        verdicts = search.weigh(query, tracks, MatchOptions().matcher)
-        chances = verdicts.probabilities()
-        likely = [at for at in verdicts.order()[:_COPIES_TRIED] if chances[at] >= _NEGLIGIBLE]
-        found = verdicts.matches(
-            query.track, {at: snapshot.track(rows[at]) for at in likely}, False
-        )
-        copies = {at for at, match in zip(likely, found, strict=True) if match.same_recording}
+        candidates = Sieve(query, pruning).candidates().rows
+        search = Search(query, candidates, DEFAULT_MATCHER, follow_covers=False)
+        rows, chances = search.rows, search.verdicts.probabilities()
+        best = zip(search.verdicts.order(), search.matches(_COPIES_TRIED), strict=False)
+        copies = {at for at, match in best if match.same_recording}
         return [
             (rows[at], chances[at], at in copies) for at in np.flatnonzero(chances >= _NEGLIGIBLE)
         ]

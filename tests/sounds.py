@@ -28,6 +28,22 @@ def music(
     return (0.1 * tones + 0.15 * drum).astype(np.float32)
 
 
+def non_music(seconds: float, rate: int, seed: int = 0) -> dict[str, np.ndarray]:
+    """Sounds that are no version of anything, by name."""
+    chance, time = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    white, pitch = chance.normal(size=len(time)), 110 * 2 ** (chance.integers(12) / 12)
+    tones = [np.sin(2 * np.pi * pitch * ratio * time) for ratio in (1, 1.5, 2, 2.52)]
+    sounds = {
+        "white noise": white,
+        "rumble": np.convolve(white, np.ones(32) / 8, "same"),
+        "a tone": tones[2],
+        "a drone in noise": sum(tones) + white,
+        "clicks": white * np.exp(-40 * (time % 0.5)),
+        "silence, then a tone": tones[2] * (time > seconds - 2),
+    }
+    return {name: (0.1 * sound).astype(np.float32) for name, sound in sounds.items()}
+
+
 def encode(
     samples: np.ndarray,
     rate: int,

@@ -4,7 +4,6 @@ import os
 
 from coversieve.errors import InputError
 from coversieve.formats import read
-from coversieve.match import odds
 from coversieve.match.resemblance import Described, Lineup
 from coversieve.match.verdicts import Verdicts
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, checked
@@ -28,7 +27,7 @@ def compare(
     options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
     first, second = _as_track(query), _as_track(track)
     lineup = Lineup([Described.of(second.chroma)], options.matcher)
-    verdicts = Verdicts(Described.of(first.chroma), lineup, odds.PAIR_PRIOR)
+    verdicts = Verdicts(Described.of(first.chroma), lineup, among=None)
     return verdicts.matches(first, {0: second}, options.explain)[0]
 
 

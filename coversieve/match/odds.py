@@ -21,10 +21,19 @@ BUNDLED_ODDS = Path(__file__).parents[1] / "model" / "weights" / "odds.json"
 COVER_PROBABILITY = 0.5
 """From here on, a match is reported as a cover."""
 PAIR_PRIOR = math.log(1 / 99)
-"""Log odds that two tracks which someone compares are versions. No catalog's prior is higher."""
+"""Log odds that two tracks which someone compares are versions."""
 
 _USUAL_FRAMES = 450
 _FITTED_FRAMES = (20, 1536)
+_MUSICAL_MOVEMENT = 0.06
+"""All but about 1 in 300 real recordings have more."""
+_STILLNESS_PENALTY = 10
+_LEAST_STRANGERS = 2000
+"""A small catalog is mostly other songs too, so its prior is that of one with these added."""
+_CROWD = 15
+_CHANCE_DENSITY = 0.06
+"""By chance, about this share of tracks, over a likelihood ratio, exceed that ratio."""
+_MOST_CROWDING = 3
 
 
 class Odds(BaseModel, frozen=True):
@@ -33,15 +42,30 @@ class Odds(BaseModel, frozen=True):
     units: list[float]
     """For each measure of the alignment: a value below which differences mean little."""
     weights: list[float]
-    floor: float
-    """The least score. Some versions share too little with each other to be told from chance."""
+    log_versions: float
+    """The log of how many versions a query is taken to have in a catalog, before listening."""
 
     def scores(self, resemblance: Resemblance) -> F64:
-        fitted = terms(resemblance, self.units) @ self.weights
+        fitted: F64 = terms(resemblance, self.units) @ self.weights
         # Beyond the lengths fitted on, a chance match has that many more places to occur.
         for frames in (resemblance.query_frames, resemblance.track_frames):
             fitted -= np.log(np.maximum(frames / _FITTED_FRAMES[1], 1))
-        return np.asarray(np.logaddexp(self.floor, fitted))
+        # Noise and drones resemble their like, which no fit to songs can know.
+        stillness = np.clip(1 - resemblance.query_movement / _MUSICAL_MOVEMENT, 0, 1)
+        return fitted - _STILLNESS_PENALTY * stillness
+
+    def catalog_prior(self, scores: F64, tracks: int) -> float:
+        """Log odds for any one of a catalog's `tracks`, given the scores of the query's shortlist.
+
+        A twelve-bar blues scores well against many tracks, as does everything in some kinds of
+        chroma. A crowd of good scores therefore counts against each of them, up to a limit,
+        since a crowd can also be a song's many versions.
+        """
+        prior = self.log_versions - math.log(tracks + _LEAST_STRANGERS)
+        if len(scores) >= _CROWD:
+            usual = math.log(_CHANCE_DENSITY * tracks / _CROWD)
+            prior -= np.clip(np.sort(scores)[-_CROWD] - usual, 0, _MOST_CROWDING)
+        return prior
 
 
 def terms(resemblance: Resemblance, units: list[float]) -> F64:
@@ -58,11 +82,6 @@ def terms(resemblance: Resemblance, units: list[float]) -> F64:
 @cache
 def bundled(matcher: Matcher) -> Odds:
     return Odds(**json.loads(BUNDLED_ODDS.read_text())[matcher])
-
-
-def catalog_prior(tracks: int) -> float:
-    """Log odds for one of that many tracks, if a query has one version among them on average."""
-    return min(-math.log(max(tracks, 1)), PAIR_PRIOR)
 
 
 def log_probability(log_odds: Array) -> F64:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coversieve import align
 from coversieve.arrays import F32, F64, I16, I64, U8, Array
-from coversieve.model.descriptor import Descriptor
+from coversieve.model.descriptor import Descriptor, pitched_frames
 from coversieve.options import Matcher
 from coversieve.reject.progression import decode, encode
 from coversieve.track import PITCHES
@@ -38,6 +38,7 @@ class Resemblance(NamedTuple):
     """The mean of the two tracks' hub terms."""
     query_frames: Array
     track_frames: Array
+    query_movement: F64
 
 
 def cosines(queries: F32, references: F32) -> F32:
@@ -45,6 +46,20 @@ def cosines(queries: F32, references: F32) -> F32:
     rolled = queries[:, :, _ROLLS].transpose(0, 2, 1, 3).reshape(len(queries), PITCHES, -1)
     flat = references.reshape(len(references), rolled.shape[-1])
     return np.asarray(rolled @ flat.T).transpose(0, 2, 1)
+
+
+def movement(chroma: U8) -> float:
+    """How much harmony moves and then holds: about 0.3 in songs, and near 0 in noise and drones.
+
+    It is the covariance of successive frames, each centred and of unit length.
+    """
+    frames = pitched_frames(chroma).astype(np.float32)
+    if len(frames) < 2:
+        return 0.0
+    frames -= frames.mean(axis=1, keepdims=True)
+    frames /= np.linalg.norm(frames, axis=1, keepdims=True)
+    frames -= frames.mean(axis=0)
+    return float(np.vdot(frames[1:], frames[:-1]) / len(frames))
 
 
 class Lineup:
@@ -68,4 +83,5 @@ class Lineup:
             hub=(hubs[0] + hubs[1:]) / 2,
             query_frames=np.full(len(keys), len(query.chroma)),
             track_frames=self._frames,
+            query_movement=np.full(len(keys), movement(query.chroma)),
         )

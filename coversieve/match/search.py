@@ -1,7 +1,6 @@
 """A query against a catalog: prune, align the shortlist, and rank it."""
 
 from coversieve.arrays import I64
-from coversieve.match import odds
 from coversieve.match.resemblance import Described, Lineup
 from coversieve.match.verdicts import Verdicts
 from coversieve.options import Matcher, MatchOptions, ProgressionOptions
@@ -28,16 +27,17 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
 
 
 class Search:
-    def __init__(self, query: Query, candidates: I64, matcher: Matcher) -> None:
+    def __init__(
+        self, query: Query, candidates: I64, matcher: Matcher, *, follow_covers: bool = True
+    ) -> None:
         self._query = query
         self.rows, tracks = _shortlist(query, candidates)
         """The catalog rows that were aligned."""
         code = Progression(query, ProgressionOptions()).query_descriptors()["progression"]
-        prior = odds.catalog_prior(query.others)
-        self.verdicts = Verdicts(
-            Described(query.track.chroma, code), Lineup(tracks, matcher), prior
-        )
-        self.verdicts.follow_covers()
+        described = Described(query.track.chroma, code)
+        self.verdicts = Verdicts(described, Lineup(tracks, matcher), among=query.others)
+        if follow_covers:
+            self.verdicts.follow_covers()
 
     def matches(self, top: int, explain: bool = False) -> list[Match]:
         places = self.verdicts.order()[:top].tolist()

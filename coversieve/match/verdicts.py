@@ -14,15 +14,17 @@ from coversieve.results import Match
 from coversieve.track import FRAME_RATE, PITCHES, Track
 
 ANCHORS = 2
-"""How many of the query's covers are themselves compared with the lineup."""
+"""How many of the query's best matches are themselves compared with the lineup."""
+_LEAST_ANCHOR_PROBABILITY = 0.01
 
 
 class Verdicts:
-    def __init__(self, query: Described, lineup: Lineup, prior: float) -> None:
-        """`prior` is the log odds that any one track is a version of the query."""
-        self._lineup, self._prior = lineup, prior
+    def __init__(self, query: Described, lineup: Lineup, among: int | None) -> None:
+        """The lineup is the best of a catalog of `among` tracks, or else one that someone chose."""
+        self._lineup, self._among, self._odds = lineup, among, odds.bundled(lineup.matcher)
         resemblance = lineup.measure(query)
-        self.scores = odds.bundled(lineup.matcher).scores(resemblance)
+        self.scores = self._odds.scores(resemblance)
+        self._prior = self._prior_for(self.scores)
         self._transpositions = resemblance.transposition
         self._is_near_copy = resemblance.cosine > NEAR_COPY
         self._via = np.full(len(self.scores), -1)
@@ -35,24 +37,25 @@ class Verdicts:
         return np.argsort(-self.scores, kind="stable")
 
     def follow_covers(self) -> None:
-        """Let a track score by way of a cover that it resembles more than it does the query.
+        """Let a track score by way of a likely cover that it resembles more than it does the query.
 
         Both links must hold, so it gets the product of their probabilities. That is below the
         cover's own, so a query with no cover never gains one.
         """
-        order, is_cover = self.order(), self.probabilities() >= odds.COVER_PROBABILITY
+        order, direct = self.order(), self.probabilities()
         # A copy of the query would only say again what the query has said.
-        anchors = order[(is_cover & ~self._is_near_copy)[order]][:ANCHORS]
+        may_lead = (direct >= _LEAST_ANCHOR_PROBABILITY) & ~self._is_near_copy
+        anchors = order[may_lead[order]][:ANCHORS]
         sureness = odds.log_probability(self.scores[anchors] + self._prior)
         for anchor, sure, key in zip(anchors, sureness, self._transpositions[anchors], strict=True):
             resemblance = self._lineup.measure(self._lineup.tracks[anchor])
-            links = odds.bundled(self._lineup.matcher).scores(resemblance)
-            both = sure + odds.log_probability(links + self._prior)
+            links = self._odds.scores(resemblance)
+            both = sure + odds.log_probability(links + self._prior_for(links))
             scores = both - np.log(-np.expm1(both)) - self._prior
             better = scores > self.scores
-            better[anchors] = False
+            better[anchor] = False
             self.scores[better] = scores[better]
-            led = better & ~is_cover
+            led = better & (direct < odds.COVER_PROBABILITY)
             self._transpositions[led] = (key + resemblance.transposition[led]) % PITCHES
             self._via[led] = anchor
 
@@ -84,6 +87,10 @@ class Verdicts:
                 )
             )
         return matches
+
+    def _prior_for(self, scores: F64) -> float:
+        among = self._among
+        return odds.PAIR_PRIOR if among is None else self._odds.catalog_prior(scores, among)
 
 
 def _seconds(frames: Sequence[int] | Array, duration: float) -> Any:

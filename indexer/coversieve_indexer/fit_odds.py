@@ -12,10 +12,9 @@ from typing import Annotated, NamedTuple, get_args
 import numpy as np
 import typer
 from rich.progress import track
-from scipy.optimize import minimize
-from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
-from coversieve.arrays import F64, U8, Bool
+from coversieve.arrays import U8, Bool
 from coversieve.match.odds import BUNDLED_ODDS, Odds, terms
 from coversieve.match.resemblance import Described, Lineup, Resemblance, cosines
 from coversieve.options import Matcher
@@ -23,17 +22,21 @@ from coversieve.reject.progression import decode
 from coversieve.track import FRAME_RATE
 from coversieve_indexer.train_split import Work, seen_and_unseen
 
-STRATA = {30: 30, 300: 20, 10**9: 10}
-"""How many other works' tracks are drawn from the descriptor's ranks up to each bound."""
+SHORTLIST = 100
 EXCERPT_SECONDS = (10, 120)
+FALSE_REPORTS = 0.007
+"""The share of whole queries that may report a cover when their own work is left out."""
+_TAIL = 0.1
 
 
 class Trial(NamedTuple):
     query: Described
-    tracks: list[Described]
+    is_whole: bool
+    shortlist: list[Described]
     is_version: Bool
-    counts: F64
-    """How many of the split's tracks each stands for."""
+    others: int
+    versions: int
+    """Among all the others."""
 
 
 def trials(seen: list[Work], unseen: list[Work], chance: np.random.Generator) -> Iterator[Trial]:
@@ -41,18 +44,13 @@ def trials(seen: list[Work], unseen: list[Work], chance: np.random.Generator) ->
     works = np.repeat(np.arange(len(unseen + seen)), [len(work) for work in unseen + seen])
     vectors, hubs = decode(np.array([each.code for each in tracks]))
     for own in np.flatnonzero(works < len(unseen)):
-        versions = np.setdiff1d(np.flatnonzero(works == works[own]), own)
-        for query in (tracks[own], Described.of(_excerpt(tracks[own].chroma, chance))):
+        whole, is_version = tracks[own], works == works[own]
+        for query in (whole, Described.of(_excerpt(whole.chroma, chance))):
             costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
-            ranked = np.argsort(costs)
-            strata = np.split(ranked[works[ranked] != works[own]], list(STRATA))
-            drawn, counts = [versions], [np.ones(len(versions))]
-            for stratum, size in zip(strata, STRATA.values(), strict=False):
-                drawn.append(chance.choice(stratum, size, replace=False))
-                counts.append(np.full(size, len(stratum) / size))
-            places = np.concatenate(drawn)
-            chosen = [tracks[place] for place in places]
-            yield Trial(query, chosen, works[places] == works[own], np.concatenate(counts))
+            costs[own] = np.inf
+            best = np.argsort(costs)[:SHORTLIST]
+            counts = len(tracks) - 1, int(is_version.sum()) - 1
+            yield Trial(query, query is whole, [tracks[i] for i in best], is_version[best], *counts)
 
 
 def _excerpt(chroma: U8, chance: np.random.Generator) -> U8:
@@ -61,22 +59,26 @@ def _excerpt(chroma: U8, chance: np.random.Generator) -> U8:
     return chroma[start : start + frames]
 
 
-def fit(resemblance: Resemblance, is_version: Bool, counts: F64) -> Odds:
-    """By maximum likelihood, with the share of versions among the pairs as the prior."""
-    units = (np.median(resemblance.alignment, axis=0) / 4).tolist()
-    inputs = terms(resemblance, units)
-    prior = np.log(counts[is_version].sum() / counts[~is_version].sum())
+def fit(trials: list[Trial], measured: list[Resemblance]) -> Odds:
+    """A logistic regression on the shortlists, less the log odds of a version among all pairs."""
+    resemblance = Resemblance(*map(np.concatenate, zip(*measured, strict=True)))
+    units = np.round(np.median(resemblance.alignment, axis=0) / 4, 5).tolist()
+    is_version = np.concatenate([trial.is_version for trial in trials])
+    regression = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky")
+    weights = regression.fit(terms(resemblance, units), is_version).coef_[0]
+    weights[0] -= np.log(np.mean([trial.versions / trial.others for trial in trials]))
+    odds = Odds(units=units, weights=weights.round(4).tolist(), log_versions=0)
 
-    def loss(numbers: F64) -> tuple[float, F64]:
-        fitted = inputs @ numbers[1:]
-        log_odds = prior + np.logaddexp(numbers[0], fitted)
-        errors, share = counts * (expit(log_odds) - is_version), expit(fitted - numbers[0])
-        slopes = np.append(errors @ (1 - share), (errors * share) @ inputs)
-        return counts @ (np.logaddexp(0, log_odds) - is_version * log_odds), slopes
-
-    start = np.append(-3, np.zeros(inputs.shape[1]))
-    floor, *weights = minimize(loss, start, jac=True).x.round(4).tolist()
-    return Odds(units=units, weights=weights, floor=floor)
+    best_by_chance = []
+    for trial, each in zip(trials, measured, strict=True):
+        if trial.is_whole:
+            scores = odds.scores(each)[~trial.is_version]
+            best_by_chance.append(scores.max() + odds.catalog_prior(scores, trial.others))
+    # So far out, a quantile would rest on three queries. The tail is close to exponential.
+    edge = np.quantile(best_by_chance, 1 - _TAIL)
+    scale = np.mean([best - edge for best in best_by_chance if best > edge])
+    log_versions = -edge - scale * np.log(_TAIL / FALSE_REPORTS)
+    return odds.model_copy(update={"log_versions": round(float(log_versions), 4)})
 
 
 def main(
@@ -86,13 +88,10 @@ def main(
 ) -> None:
     """Fit the odds of a cover, for every matcher."""
     drawn = list(trials(*seen_and_unseen(data), np.random.default_rng(seed)))
-    is_version = np.concatenate([trial.is_version for trial in drawn])
-    counts = np.concatenate([trial.counts for trial in drawn])
     fitted = {}
     for matcher in get_args(Matcher):
-        measured = [Lineup(t.tracks, matcher).measure(t.query) for t in track(drawn, matcher)]
-        resemblance = Resemblance(*map(np.concatenate, zip(*measured, strict=True)))
-        fitted[matcher] = fit(resemblance, is_version, counts).model_dump()
+        measured = [Lineup(t.shortlist, matcher).measure(t.query) for t in track(drawn, matcher)]
+        fitted[matcher] = fit(drawn, measured).model_dump()
     out.write_text(json.dumps(fitted, indent=2) + "\n")
 
 

@@ -1,0 +1,62 @@
+"""What can happen to a recording on its way to being a query."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from coversieve.features.audio import from_audio
+from coversieve.features.decode import open_audio, resample
+from coversieve.features.spectra import SAMPLE_RATE
+from tests.sounds import encode
+
+
+def samples_of(path):
+    with path.open("rb") as file, open_audio(file) as audio:
+        return np.concatenate(list(audio.blocks(SAMPLE_RATE)))
+
+
+def faster(samples, factor):
+    """At the same pitch."""
+    graph = av.filter.Graph()
+    time_base = Fraction(1, SAMPLE_RATE)
+    source = graph.add_abuffer(
+        sample_rate=SAMPLE_RATE, format="flt", layout="mono", time_base=time_base
+    )
+    graph.link_nodes(source, graph.add("atempo", str(factor)), graph.add("abuffersink")).configure()
+    frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+    frame.sample_rate, frame.pts, frame.time_base = SAMPLE_RATE, 0, time_base
+    graph.push(frame)
+    graph.push(None)
+    blocks = []
+    while True:
+        try:
+            blocks.append(graph.pull().to_ndarray()[0])
+        except EOFError:
+            return np.concatenate(blocks)
+
+
+def higher(samples, semitones):
+    """At the same tempo."""
+    rate = round(SAMPLE_RATE * 2 ** (semitones / 12))
+    return faster(np.concatenate(list(resample([samples], rate, SAMPLE_RATE))), SAMPLE_RATE / rate)
+
+
+def noisy(samples, decibels, chance):
+    """With white noise, at that ratio of signal to noise."""
+    level = samples.std() * np.float32(10 ** (-decibels / 20))
+    return samples + level * chance.standard_normal(len(samples), np.float32)
+
+
+def excerpt(samples, seconds, chance):
+    """From anywhere but the first and last tenth."""
+    length, margin = seconds * SAMPLE_RATE, len(samples) // 10
+    start = margin + chance.integers(max(len(samples) - length - 2 * margin, 1))
+    return samples[start : start + length]
+
+
+def reencoded(samples, bit_rate):
+    """The track of a mono MP3."""
+    file = encode(samples, SAMPLE_RATE, "mp3", "libmp3lame", codec_options={"b": bit_rate})
+    return from_audio(io.BytesIO(file))

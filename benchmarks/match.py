@@ -1,0 +1,173 @@
+"""How well `match` does: on dev, on covers80, across kinds of chroma, and on altered audio.
+
+    python -m benchmarks.match dev [--matcher NAME]
+    python -m benchmarks.match covers80 FOLDER [--matcher NAME]
+    python -m benchmarks.match kinds CHROMA
+    python -m benchmarks.match altered FOLDER [--every N]
+    python -m benchmarks.match non-music FOLDER
+
+FOLDER holds covers80's audio, a folder a work. CHROMA is what `benchmarks.peer_chroma` made of it.
+"""
+
+import argparse
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import alterations
+from benchmarks.common import COVERSIEVE, SCRATCH, data_folder, print_table
+from benchmarks.peer_chroma import KINDS, audio_files
+from coversieve import Catalog, Track
+from coversieve.evaluate import tables
+from coversieve.evaluate.experiment import trials_of
+from coversieve.evaluate.labels import Works, labels_from_folders
+from coversieve.evaluate.matching import match_figures
+from coversieve.features.audio import from_samples
+from coversieve.features.spectra import SAMPLE_RATE
+from coversieve.options import MatchOptions
+from coversieve.progress import Progress
+from coversieve.track import FRAME_RATE
+from tests.sounds import non_music
+
+
+def indexed(name, source, *flags):
+    folder = SCRATCH / f"match-{name}"
+    command = [*COVERSIEVE, "index", source, "--catalog", folder, *flags]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def evaluate(folder, matcher, *labels):
+    flags = ["--catalog", folder, *labels, "--match", "--matcher", matcher]
+    subprocess.run([*COVERSIEVE, "evaluate", *flags], check=True)
+
+
+def dev_catalog():
+    reading = ["--frame-rate", str(FRAME_RATE), "--first-pitch", "A"]
+    return indexed("dev", data_folder() / "shs100k/dev", *reading)
+
+
+def dev(arguments):
+    evaluate(dev_catalog(), arguments.matcher, "--labels", data_folder() / "shs100k/dev.csv")
+
+
+def covers80(arguments):
+    evaluate(indexed("covers80", arguments.folder), arguments.matcher, "--labels-from-folders")
+
+
+def kinds(arguments):
+    """A query's own recording is left out of the catalog, in whatever kind."""
+    catalogs = {
+        kind: Catalog.open(indexed(kind, arguments.folder / kind, "--frame-rate", str(FRAME_RATE)))
+        for kind in KINDS
+    }
+    rows = []
+    for name, source in catalogs.items():
+        rows.append([name])
+        for snapshot in (catalog.snapshot for catalog in catalogs.values()):
+            trials = []
+            for trial in trials_of(snapshot, Works.of(snapshot, labels_from_folders(snapshot))):
+                track = source.track(trial.query.track.id)
+                query = replace(trial.query, track=track, as_stored=False)
+                trials.append(replace(trial, query=query))
+            figures = match_figures(trials, MatchOptions(), Progress())
+            rows[-1].append(tables.worded(figures.mean_average_precision))
+    print_table(["MAP; query \\ catalog", *catalogs], rows)
+
+
+def altered_versions(samples, other, chance):
+    """Each alteration's name, and a way to make it."""
+    shift = chance.choice([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
+
+    def heard(change, *settings):
+        return lambda: from_samples([change(samples, *settings)])
+
+    def behind(samples, seconds):
+        return np.concatenate([np.resize(other, seconds * SAMPLE_RATE), samples])
+
+    return {
+        "unchanged": heard(np.copy),
+        "MP3 at 24 kbit/s": lambda: alterations.reencoded(samples, "24k"),
+        "transposed": heard(alterations.higher, shift),
+        **{f"{c:+} cents": heard(alterations.higher, c / 100) for c in (-50, 50)},
+        **{f"tempo {f}x": heard(alterations.faster, f) for f in (0.5, 0.7, 1.4, 2)},
+        **{f"noise at {d} dB": heard(alterations.noisy, d, chance) for d in (10, 0, -10)},
+        **{f"{s} s excerpt": heard(alterations.excerpt, s, chance) for s in (60, 30, 15)},
+        **{f"{s} s of other music in front": heard(behind, s) for s in (60, 240)},
+    }
+
+
+def altered(arguments):
+    catalog = Catalog.open(indexed("covers80", arguments.folder))
+    paths = audio_files(arguments.folder)[:: arguments.every]
+    others = [alterations.samples_of(path) for path in audio_files(data_folder() / "audio")]
+    outcomes = {}
+    for number, path in enumerate(paths):
+        # Altering takes far longer than matching, so the chroma is kept.
+        own = path.relative_to(arguments.folder)
+        kept = SCRATCH / "match-altered" / own.parent.name / f"{path.stem}.npz"
+        if not kept.exists():
+            chance = np.random.default_rng(number)
+            other = np.concatenate([others[place] for place in chance.permutation(len(others))])
+            ways = altered_versions(alterations.samples_of(path), other, chance)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            np.savez(kept, **{name: make().chroma for name, make in ways.items()})
+        for name, chroma in np.load(kept).items():
+            matches = catalog.match(Track(chroma, len(chroma) / FRAME_RATE)).matches
+            rest = [each for each in matches if each.id != str(own)]
+            covers = [each for each in rest if Path(each.id).parent == own.parent]
+            outcomes.setdefault(name, []).append(
+                (
+                    matches[0].id == str(own),
+                    any(each.same_recording for each in matches if each.id == str(own)),
+                    rest[0] in covers,
+                    any(each.is_cover for each in covers),
+                    any(each.same_recording for each in rest),
+                )
+            )
+    header = ["itself first", "marked a copy", "a cover next", "cover reported", "false copy"]
+    rows = [[name, *np.sum(each, axis=0)] for name, each in outcomes.items()]
+    print_table([f"of {len(paths)} queries", *header], rows)
+
+
+def not_music(arguments):
+    """Against real music, and against other sounds of the same sort."""
+    folders = {"dev": dev_catalog(), "covers80": indexed("covers80", arguments.folder)}
+    catalogs = [Catalog.open(folder) for folder in folders.values()]
+    sorts = [
+        non_music(seconds, SAMPLE_RATE, seed) for seed, seconds in enumerate((5, 30, 240, 240))
+    ]
+    rows = []
+    for name in sorts[0]:
+        tracks = [from_samples([sounds[name]]) for sounds in sorts]
+        found = [[c.match(track, top=1).matches[0] for track in tracks] for c in catalogs]
+        found.append([catalogs[0].compare(track, tracks[-1]) for track in tracks[:-1]])
+        rows.append([name, *(f"{max(m.probability for m in some):.4f}" for some in found)])
+    print_table(["highest probability", *folders, "another of its sort"], rows)
+
+
+def main():
+    parts = {
+        "dev": dev,
+        "covers80": covers80,
+        "kinds": kinds,
+        "altered": altered,
+        "non-music": not_music,
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--matcher", default=MatchOptions().matcher)
+    parser.add_argument("--every", type=int, default=4, help="Alter one recording in so many.")
+    arguments = parser.parse_args()
+    if arguments.folder is None and arguments.part != "dev":
+        parser.error(f"{arguments.part} needs a folder")
+    parts[arguments.part](arguments)
+
+
+if __name__ == "__main__":
+    main()
