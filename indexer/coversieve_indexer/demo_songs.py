@@ -1,8 +1,8 @@
 """Generated songs and covers of them, as chroma, for the demo and the tests."""
 
 import csv
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,68 +12,65 @@ from coversieve.track import PITCHES
 FRAME_RATE = 5.0
 
 _SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 2, 3, 5, 7, 9, 10))
-# The scale degrees that a chord on each degree tends to move to.
-_MOVES = (
-    (1, 2, 3, 3, 4, 5),
-    (4, 4, 2, 6),
-    (5, 3, 1),
-    (0, 4, 4, 1),
-    (0, 0, 5, 3),
-    (1, 3, 4, 2),
-    (0, 2),
-)
+# Major, minor, seventh, minor seventh, diminished and suspended chords, borrowed from other keys.
+_BORROWED = ((0, 4, 7), (0, 3, 7), (0, 4, 7, 10), (0, 3, 7, 10), (0, 3, 6), (0, 5, 7))
 _FORMS = ("AABABCB", "ABABCBB", "AABAABA", "AABCABC")
-_PHRASE_BARS = 4
-_BEATS = 4
+_SECTION_BARS = 8
 # Semitones above a note, and strengths, of its first overtones.
 _OVERTONES = {0: 1.0, 7: 0.25, 4: 0.08}
 _ADJECTIVES = "Amber Broken Distant Electric Golden Hollow Late Paper Quiet Restless Silver Velvet"
 _NOUNS = "Avenue Compass Echo Garden Harbour Lantern Letter Mirror River Season Signal Window"
 
 
-@dataclass(frozen=True)
-class Song:
-    scale: tuple[int, ...]
+class Beat(NamedTuple):
+    """In semitones above the key's first note."""
+
+    chord: tuple[int, ...]
+    melody: int
+
+
+class Song(NamedTuple):
     form: str
-    chords: dict[str, list[int]]
-    """For each section, a scale degree for each bar."""
-    melodies: dict[str, list[int]]
-    """For each section, a scale degree for each beat."""
+    sections: dict[str, list[Beat]]
     tempo: float
 
 
 def compose(chance: np.random.Generator) -> Song:
-    chords, melodies = {}, {}
-    for section in "ABC":
-        phrase = [int(chance.choice((0, 0, 3, 5)))]
-        while len(phrase) < 2 * _PHRASE_BARS:
-            phrase.append(int(chance.choice(_MOVES[phrase[-1]])))
-        melody: list[int] = []
-        for chord in phrase:
-            # A chord tone on the downbeat, then steps along the scale.
-            steps = chance.choice((-2, -1, 0, 0, 1, 2), _BEATS - 1).cumsum().tolist()
-            first = chord + int(chance.choice((0, 2, 4)))
-            melody += [first, *(first + step for step in steps)]
-        chords[section], melodies[section] = phrase, melody
-    scale, form = _SCALES[chance.integers(len(_SCALES))], str(chance.choice(_FORMS))
-    return Song(scale, form, chords, melodies, float(chance.uniform(75, 150)))
+    metre = int(chance.choice((3, 4, 4)))
+    sections = {name: _compose_section(metre, chance) for name in "ABC"}
+    return Song(str(chance.choice(_FORMS)), sections, float(chance.uniform(75, 150)))
+
+
+def _compose_section(metre: int, chance: np.random.Generator) -> list[Beat]:
+    """Chords of the section's key with some from outside it, under a melody that moves by steps."""
+    key = int(chance.choice((0, 0, 2, 3, 5, 7, 9)))
+    scale = [key + step for step in _SCALES[chance.integers(len(_SCALES))]]
+    beats: list[Beat] = []
+    while len(beats) < _SECTION_BARS * metre:
+        degree = int(chance.integers(7))
+        chord = tuple(scale[(degree + third) % 7] for third in (0, 2, 4))
+        if chance.random() < 0.45:
+            root = int(chance.integers(PITCHES))
+            chord = tuple(root + step for step in _BORROWED[chance.integers(len(_BORROWED))])
+        beats.append(Beat(chord, int(chance.choice(chord))))
+        for _ in range(chance.choice((2, metre, metre, 2 * metre)) - 1):
+            degree += int(chance.choice((-2, -1, 0, 0, 1, 2)))
+            beats.append(Beat(chord, scale[degree % 7]))
+    return beats[: _SECTION_BARS * metre]
 
 
 def perform(song: Song, chance: np.random.Generator) -> tuple[F64, float]:
     """One arrangement, in its own key and tempo: (frames, 12) chroma, and the tempo."""
     tempo = song.tempo * float(np.exp(chance.normal(0, 0.1)))
     form = song.form + song.form[-1] * int(chance.integers(2))
-    voicing = {0: chance.uniform(1, 1.5), 2: 0.7, 4: 0.8, 6: chance.choice((0, 0.35))}
-    lead = chance.uniform(0.6, 1.4)
-    beats = []
-    for section in form:
-        for beat, note in enumerate(song.melodies[section]):
-            notes = np.zeros(PITCHES)
-            for interval, strength in voicing.items():
-                notes[song.scale[(song.chords[section][beat // _BEATS] + interval) % 7]] += strength
-            ornament = int(chance.choice((-1, 1))) if chance.random() < 0.15 else 0
-            notes[song.scale[(note + ornament) % 7]] += lead
-            beats.append(notes)
+    bass, lead = chance.uniform(0.2, 0.8), chance.uniform(0.6, 1.4)
+    score = [beat for section in form for beat in song.sections[section]]
+    beats = np.zeros((len(score), PITCHES))
+    for notes, (chord, melody) in zip(beats, score, strict=True):
+        notes[np.mod(chord, PITCHES)] = 0.75
+        notes[chord[0] % PITCHES] += bass
+        ornament = int(chance.choice((-2, 2))) if chance.random() < 0.2 else 0
+        notes[(melody + ornament) % PITCHES] += lead
     played = np.roll(beats, chance.integers(PITCHES), axis=1)
     sound = sum(level * np.roll(played, up, axis=1) for up, level in _OVERTONES.items())
     beat_of_frame = np.arange(0, len(beats) - 0.01, tempo / 60 / FRAME_RATE).astype(int)

@@ -14,8 +14,8 @@ export function tell(status, text, state = "") {
 }
 
 export function nameOf(track) {
-  const below = [track.artist, track.title && track.id].filter(Boolean).join(" · ");
-  return element("span", { className: "name" }, track.title || track.id, element("small", {}, below));
+  const details = [track.artist, track.title && track.id].map((text) => text && element("small", {}, text));
+  return element("span", { className: "name" }, track.title || track.id, ...details);
 }
 
 export const count = (number) => number.toLocaleString("en");

@@ -14,6 +14,8 @@ export async function showMatches(query, signal) {
   return `${found} among the ${count(aligned)} nearest tracks${also}.${matches.length ? " Open one to see how it aligns." : ""}`;
 }
 
+const chance = (probability) => (probability < 0.01 ? "<1%" : probability > 0.99 ? ">99%" : percent(probability));
+
 function keyShift(semitones) {
   if (semitones === 0) return "same key";
   const [size, way] = semitones <= 6 ? [semitones, "up"] : [12 - semitones, "down"];
@@ -31,7 +33,7 @@ function matchItem(query, match) {
     element(
       "span",
       {},
-      element("span", { className: "verdict" }, `${percent(match.probability)} ${verdict}`),
+      element("span", { className: "verdict" }, `${chance(match.probability)} ${verdict}`),
       element("meter", { value: match.probability, ariaLabel: "Probability" }),
     ),
     element("span", {}, keyShift(match.transposition), element("small", {}, passage)),

@@ -81,7 +81,7 @@ function showKept(reports) {
   byId("curve").hidden = !calibration || Object.keys(reports).length === 0;
   for (const { name, kept } of controls) {
     const report = reports[name];
-    kept.textContent = report ? `${count(report.count)} in ${report.milliseconds.toFixed(1)} ms` : "";
+    kept.textContent = report ? `${count(report.count)} in ${report.milliseconds.toFixed(2)} ms` : "";
   }
 }
 
