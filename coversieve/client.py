@@ -5,11 +5,12 @@ import random
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import httpx
 import numpy as np
 import orjson
+from pydantic import BaseModel, ValidationError
 
 from coversieve import errors
 from coversieve.options import CompareOptions, MatchOptions, Options, PageOptions, PruneOptions
@@ -27,6 +28,8 @@ from coversieve.track import Track
 
 _LONGEST_PAUSE = 30
 
+Reply = TypeVar("Reply", bound=BaseModel)
+
 
 class Client(Searcher):
     """The methods, results and errors of `Catalog`. Files are read here, and sent as features.
@@ -39,7 +42,10 @@ class Client(Searcher):
         self, url: str, *, api_key: str | None = None, timeout: float = 60, retries: int = 3
     ) -> None:
         headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        try:
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        except httpx.InvalidURL as error:
+            raise errors.InputError(f"{error}. Give a URL such as http://localhost:8000.") from None
         self._retries = retries
 
     def close(self) -> None:
@@ -52,14 +58,14 @@ class Client(Searcher):
         self.close()
 
     def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult:
-        return PruneResult.model_validate_json(self._call("prune", _fields(query) | _set(options)))
+        return _parsed(PruneResult, self._call("prune", _fields(query) | _set(options)))
 
     def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult:
-        return MatchResult.model_validate_json(self._call("match", _fields(query) | _set(options)))
+        return _parsed(MatchResult, self._call("match", _fields(query) | _set(options)))
 
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
         pair = {"query": _fields(query), "track": _fields(track)}
-        found = Match.model_validate_json(self._call("compare", pair | _set(options)))
+        found = _parsed(Match, self._call("compare", pair | _set(options)))
         if isinstance(track, str):
             return found
         return found.model_copy(
@@ -67,10 +73,10 @@ class Client(Searcher):
         )
 
     def run_search(self, options: PageOptions) -> TrackPage:
-        return TrackPage.model_validate_json(self._call("tracks", **_set(options)))
+        return _parsed(TrackPage, self._call("tracks", **_set(options)))
 
     def track(self, track_id: str) -> Track:
-        facts = TrackInfo.model_validate_json(self._call("track", id=track_id))
+        facts = _parsed(TrackInfo, self._call("track", id=track_id))
         chroma = orjson.loads(self._call("track/features", id=track_id))["chroma"]
         return Track(np.array(chroma, np.uint8), **facts.model_dump(exclude={"frames"}))
 
@@ -81,7 +87,7 @@ class Client(Searcher):
             return ChromaBatch(offsets=reply["offsets"], chroma=reply["chroma"], **fields)
 
     def info(self) -> CatalogInfo:
-        return CatalogInfo.model_validate_json(self._call("catalog"))
+        return _parsed(CatalogInfo, self._call("catalog"))
 
     def _call(self, route: str, body: Any = None, **parameters: Any) -> bytes:
         for attempt in range(self._retries + 1):
@@ -109,6 +115,13 @@ class Client(Searcher):
             ) from error
 
 
+def _parsed(kind: type[Reply], content: bytes) -> Reply:
+    try:
+        return kind.model_validate_json(content, extra="ignore")
+    except ValidationError as error:
+        raise errors.ServiceError("The reply is not coversieve's. Check the URL.") from error
+
+
 def _fields(query: str | Track) -> dict[str, Any]:
     return {"track_id": query} if isinstance(query, str) else {"features": query.features()}
 
@@ -121,7 +134,7 @@ def _error_of(reply: httpx.Response) -> errors.CoversieveError:
     with suppress(ValueError, KeyError, TypeError):
         problem = reply.json()
         kinds = {errors.PROBLEM_TYPE + kind.problem: kind for kind in errors.PROBLEM_KINDS}
-        too_much = reply.status_code in (httpx.codes.REQUEST_TIMEOUT, httpx.codes(413))
+        too_much = reply.status_code in (408, 413)
         otherwise = errors.InputError if too_much else errors.ServiceError
         return kinds.get(problem["type"], otherwise)(problem["detail"])
     return errors.ServiceError(

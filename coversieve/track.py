@@ -48,6 +48,10 @@ class Track:
             raise InputError(
                 "A Track holds frames × 12 bytes; make it with coversieve.from_chroma."
             )
+        for name in ("title", "artist"):
+            # JSON can hold half of an emoji, which could be neither stored nor served.
+            if not (text := getattr(self, name)).isascii():
+                object.__setattr__(self, name, text.encode(errors="replace").decode())
         if not 0 < self.duration <= MAX_DURATION:
             raise InputError(
                 f"The duration is {self.duration:g} s; give one above 0 and at most "

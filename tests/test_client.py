@@ -118,12 +118,14 @@ def scripted(replies):
 def test_a_503_is_retried_so_many_times_and_new_fields_are_ignored(song_catalog):
     busy = (503, problem_of(OverloadedError("Busy.")).model_dump_json())
     facts = (200, song_catalog.info().model_dump_json().replace("{", '{"novelty": 1,', 1))
-    replies = [busy, busy, facts, busy, busy, busy, (502, "<html>")]
+    replies = [busy, busy, facts, busy, busy, busy, (502, "<html>"), (200, "<html>")]
     with scripted(replies) as url, Client(url, retries=2) as client:
         assert client.info() == song_catalog.info()
         with pytest.raises(OverloadedError, match="Busy"):
             client.info()
         with pytest.raises(ServiceError, match="502"):
+            client.info()
+        with pytest.raises(ServiceError, match="not coversieve's"):
             client.info()
 
 

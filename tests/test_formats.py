@@ -204,6 +204,10 @@ TABLES = {
     + as_text([NOTES, *ROWS, [""] * 12], ";").replace(".", ",").replace("\n", "\r\n"),
     "tabs, A first": as_text([row[9:] + row[:9] for row in [NOTES, *ROWS]], "\t"),
     "a data frame": as_text([["", *range(12)], *([n, *row] for n, row in enumerate(ROWS))]),
+    "milliseconds": as_text(
+        [["time (ms)", *NOTES], *([n * 464.5, *r] for n, r in enumerate(ROWS))]
+    ),
+    "counted from 100": as_text([n, *row] for n, row in enumerate(ROWS, 100)),
     "timed": as_text(TIMED),
     "timed, with a header": as_text(row[::-1] for row in [["Time (s)", *NOTES], *TIMED]),
     "timed, from Sonic Annotator": as_text(

@@ -112,9 +112,43 @@ def test_sync_spares_a_source_that_is_missing_empty_or_unreadable(folder, source
     with pytest.raises(InputError, match="does not exist"):
         index(folder, source, sync=True)
     source.mkdir()
-    (source / "notes.txt").touch()
+    (source / ".DS_Store").write_text("stray")
+    (source / "sidecar.json").write_text("{}")
     index(folder, source, sync=True)
     assert ids(folder) == ["a", "b", "live/c"]
+
+
+def test_sync_spares_what_lay_behind_a_link_to_an_empty_mount_point(folder, source, tmp_path):
+    (source / "usb").symlink_to(save(tmp_path / "mount" / "d.npy", 9).parent)
+    index(folder, source)
+    (tmp_path / "mount" / "d.npy").unlink()
+    (source / "a.npy").unlink()
+    save(source / "a.npz", 8)
+    assert counts(index(folder, source, sync=True)) == {"updated": 1, "unchanged": 2}
+
+
+@pytest.mark.parametrize("names", ["abz", "ba0"])
+def test_renumbered_files_keep_their_own_metadata(folder, source, tmp_path, names):
+    first, second, third = names
+    (tmp_path / "list.csv").write_text(f"id,title\n{first},One\n{second},Two\n")
+    index(folder, source, metadata=tmp_path / "list.csv")
+    (source / f"{second}.npy").rename(source / f"{third}.npy")
+    (source / f"{first}.npy").rename(source / f"{second}.npy")
+    index(folder, source)
+    index(folder, f"n={source}")
+    titles = {track.id: track.title for track in Catalog.open(folder).tracks().tracks}
+    assert titles == {f"n/{second}": "One", f"n/{third}": "Two", "n/live/c": ""}
+
+
+def test_half_an_emoji_indexes_and_a_file_that_loses_its_chroma_is_reported(folder, source):
+    segments = '"segments": [{"start": 0, "pitches": [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]}]'
+    (source / "x.json").write_text('{"meta": {"title": "cut \\ud83d"}, ' + segments + "}")
+    (source / "log.json").write_text("{}\n{}\n")
+    (source / "playlist.csv").write_bytes("title\nÉté\n".encode("cp1252"))
+    assert counts(index(folder, source)) == {"added": 1, "unchanged": 3, "skipped": 2}
+    assert Catalog.open(folder).track("x").title == "cut ?"
+    (source / "x.json").write_text('{"error": 429}')
+    assert "no longer holds chroma" in index(folder, source).problems[0].cause
 
 
 def test_bad_files_are_named_and_the_rest_is_indexed(folder, source):
@@ -155,6 +189,7 @@ def test_odd_names_and_links(tmp_path):
     (source / "._007.npy").write_text("resource fork")
     (source / "0loop").symlink_to(source)
     (source / "0alias").symlink_to(source / "a b")
+    (source / "0twin.npy").symlink_to(source / "007.npy")
     (source / "self").symlink_to(source / "self")
     (source / "out").symlink_to(save(tmp_path / "outside" / "o.npy", 9).parent)
     (tmp_path / "outside" / "back").symlink_to(tmp_path / "outside")
@@ -238,6 +273,10 @@ def test_a_listed_duration_is_a_time_axis(source, tmp_path):
     summary = index(tmp_path / "new", source, read={}, metadata=tmp_path / "list.csv")
     assert counts(summary) == {"added": 1, "failed": 2}
     assert len(Catalog.open(tmp_path / "new").track("a").chroma) == 215
+    assert index(tmp_path / "new", source, read={}).unchanged == 1
+    (tmp_path / "list.csv").write_text("track_id,duration\na,200\n")
+    index(tmp_path / "new", source, read={}, metadata=tmp_path / "list.csv")
+    assert len(Catalog.open(tmp_path / "new").track("a").chroma) == 431
 
 
 @pytest.mark.parametrize(

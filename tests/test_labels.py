@@ -9,7 +9,7 @@ from tests.support import index, msd_song, save, write_msd
 
 GROUPS = {frozenset({"007", "Café"}), frozenset({"b", "c d"})}
 LISTS = {
-    "table": "track_id,work_id\n007,1\nCafé,1\nb,01\nc d,01\n",
+    "table": "track_id,work_id\n007,1\nCafé,1\nb,01\nc d,01\nx,#N/A\ny,#N/A\n",
     "spreadsheet": "\ufeffMy covers;;\r\n\r\nWork ID ;Notes; Track ID\r\n1;;007\r\n;;\r\n1;x;"
     + unicodedata.normalize("NFD", "Café")
     + '\r\n2;;b\r\n2;;"c d"\r\n;;unlabelled\r\n',

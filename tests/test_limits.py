@@ -128,6 +128,17 @@ def test_stalled_uploads_hold_up_nobody_and_hold_bounded_memory(client):
     eventually(lambda: client.post("/v1/prune", content=large, headers=JSON).is_success)
 
 
+def test_replies_that_nobody_reads_hold_bounded_memory(client, song_catalog):
+    copies = (120 << 20) // song_catalog.track(QUERY).chroma.nbytes
+    body = json.dumps({"ids": [QUERY] * copies}).encode()
+    with ExitStack() as unread:
+        links = (
+            unread.enter_context(begun(client, "/v1/chroma", len(body), body)) for _ in range(5)
+        )
+        assert [link.recv(12)[-3:] for link in links] == [b"200"] * 4 + [b"503"]
+    eventually(lambda: samples(client)["coversieve_held_bytes", "reply"] == 0)
+
+
 def test_a_full_lane_sheds_while_others_answer_and_then_recovers(client):
     long_audio = wav(np.tile(music(10, 8000), 60), 8000)
     with ThreadPoolExecutor(24) as threads:

@@ -43,6 +43,10 @@ def test_it_listens_on_loopback(client):
     ("options", "flags"),
     [
         ({}, ""),
+        (
+            {"rejectors": {"duration": {}, "tempo": {"octaves": True}, "chroma": {}}, "rule": 1},
+            "--rule 1 --octaves",
+        ),
         ({"rule": "majority", "limit": 9}, "--rule majority --limit 9"),
         (
             {

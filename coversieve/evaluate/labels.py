@@ -48,7 +48,7 @@ def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
         for line, cells in table.records(path, columns, list(columns)):
             if not cells["track"]:
                 raise InputError(f"{path}, line {line}: the track ID is empty. Fill it in.")
-            if cells["work"]:
+            if not table.is_absent(cells["work"]):
                 yield f"line {line}", cells["track"], cells["work"]
 
 

@@ -38,6 +38,11 @@ def is_audio(suffix: str) -> bool:
     return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio") == "audio"
 
 
+def may_be_bare(suffix: str) -> bool:
+    """Whether `ReadOptions` can change what a file gives."""
+    return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio") not in ("audio", "analysis_json")
+
+
 def keeps_suffix(suffix: str) -> bool:
     """Whether an ID made from a file's path ends in its suffix. Those of chroma files do not."""
     return is_audio(suffix)

@@ -14,7 +14,13 @@ from coversieve.track import ChromaKind, Track
 
 def read(path: Path, options: ReadOptions) -> list[Track]:
     check_text_size(path.stat().st_size)
-    analysis = json.loads(path.read_bytes(), object_pairs_hook=_with_plain_keys)
+    try:
+        analysis = json.loads(path.read_bytes(), object_pairs_hook=_with_plain_keys)
+    except json.JSONDecodeError as error:
+        # Several whole documents, as in a log, are no damage.
+        if error.msg != "Extra data" or "pitches" in error.doc:
+            raise
+        analysis = None
     segments = analysis.get("segments") if isinstance(analysis, dict) else None
     if segments == [] and "track" in analysis:
         raise InputError("The analysis is empty: it has no segments. Fetch it again.")

@@ -12,12 +12,24 @@ from coversieve.formats.bare import bare_track
 from coversieve.options import ReadOptions
 from coversieve.track import PITCHES, Track, pitch_class
 
-_TIME_HEADINGS = {"time", "times", "timestamp", "t", "start", "seconds", "sec", "timesec"}
+_TIME_HEADINGS = {
+    "time",
+    "times",
+    "timestamp",
+    "t",
+    "start",
+    "seconds",
+    "sec",
+    "timesec",
+    "timeseconds",
+    "starttime",
+}
 _SAMPLE_CHARACTERS = 1 << 16
 
 
 def read(path: Path, options: ReadOptions) -> list[Track]:
-    text = table.read_text(path)
+    # Only the numbers matter, so a heading in some old encoding does no harm.
+    text = table.read_text(path, errors="replace")
     delimiter = max((*table.DELIMITERS, " "), key=lambda each: _numbers_seen(text, each))
     rows = list(table.rows(text, delimiter))
     if not rows:
@@ -35,7 +47,10 @@ def read(path: Path, options: ReadOptions) -> list[Track]:
         timed = [c for c, name in zip(columns, names, strict=True) if _names_time(name)]
         times = _values(body, timed[:1])[:, 0] if timed else None
         if times is None and len(columns) == PITCHES + 1:
-            times = _times(_values(body, [columns[pitches.index(None)]])[:, 0], "")
+            extra = next(
+                p for p, pitch in enumerate(pitches) if p != pitches.index(pitch) or pitch is None
+            )
+            times = _times(_values(body, [columns[extra]])[:, 0], names[extra])
         return [bare_track(values, options.model_copy(update={"first_pitch": "C"}), times)]
     values = _values(body, columns)
     if len(columns) == PITCHES + 1:
@@ -105,6 +120,6 @@ def _values(body: list[table.Row], columns: list[int]) -> F64:
 
 
 def _times(column: F64, name: str) -> F64 | None:
-    """A column's seconds, or None if it merely counts the frames."""
-    counts = column[0] in (0, 1) and (np.diff(column) == 1).all()
-    return None if counts and not _names_time(name) else column
+    """A column's seconds, or None if it may count frames, samples or milliseconds."""
+    unnamed = table.heading(name) in ("", "unnamed0")
+    return column if _names_time(name) or (unnamed and (column % 1).any()) else None

@@ -20,16 +20,22 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     try:
         check_text_size(path.stat().st_size)
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path.name} is not UTF-8 text (byte {error.start}). Save it as CSV UTF-8."
-        ) from None
+        text = path.read_text(encoding="utf-8-sig", errors=errors)
+    except UnicodeDecodeError:
+        text = None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if text is None or "\0" in text:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.")
+    return text
+
+
+def is_absent(cell: str) -> bool:
+    """Whether a cell is empty, or holds what a program writes for a missing value."""
+    return heading(cell) in ("", "na", "nan", "null", "none")
 
 
 def rows(text: str, delimiter: str) -> Iterator[Row]:

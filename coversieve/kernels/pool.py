@@ -7,11 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
+from coversieve.errors import InputError
+
 Job = TypeVar("Job")
 
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 # A container sees every core of its host, whatever share of them it was given.
-CORES = int(os.environ.get("COVERSIEVE_THREADS") or 0) or _VISIBLE or 1
+_ASKED = os.environ.get("COVERSIEVE_THREADS") or "0"
+if not _ASKED.isdecimal():
+    raise InputError(f"COVERSIEVE_THREADS is {_ASKED!r}; give a whole number, or unset it.")
+CORES = int(_ASKED) or _VISIBLE or 1
 
 _helpers = ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="coversieve")
 

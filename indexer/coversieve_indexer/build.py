@@ -7,26 +7,26 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from coversieve.model.codebook import Codebook
 from coversieve.model.model import Model
 from coversieve.options import ReadOptions
 from coversieve.progress import Progress
-from coversieve.store.columns import Origin
 from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.admit import Admission, is_gone
 from coversieve_indexer.extract import Reading, Task, extract, read_file
-from coversieve_indexer.fit_codebook import MAX_FRAMES, SEED, fit_codebook
+from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, fit_codebook
 from coversieve_indexer.metadata import Given, read_metadata, with_metadata
 from coversieve_indexer.plan import Planner, batches, task_of
-from coversieve_indexer.sources import Found, Sources, Walk, is_within, parse, printable
+from coversieve_indexer.sources import Found, Sources, Walk, parse, printable
 from coversieve_indexer.summary import MAX_LISTED_PROBLEMS, Problem, Summary
+from coversieve_indexer.vanished import vanished
 from coversieve_indexer.workers import Workers
-from coversieve_indexer.writer import Stored, Writer
+from coversieve_indexer.writer import Writer
 
 COMMIT_SECONDS = 15
 _SAMPLE_FILES = 50_000
+# Nothing is committed before the sample is read, and audio has few frames for its size.
+_SAMPLE_BYTES = 512 << 20
 _IDS_PER_LOOKUP = 1024
 
 
@@ -118,14 +118,15 @@ class _Run:
         """Give a new catalog its model. Returns what was read, so that nothing is read twice."""
         self._progress.stage("Sampling for the codebook", len(sample))
         readings: list[Reading] = []
-        frames = 0
+        frames, size = 0, 0.0
         for batch in self._workers.map(
             read_file, batches(map(self._planner.task, sample)), _crashed
         ):
             readings += batch
             frames += sum(len(track.chroma) for one in batch for track in one.tracks.values())
             self._progress.advance(len(batch))
-            if frames >= MAX_FRAMES:
+            size += sum(one.task.size * len(one.tracks) / max(one.songs, 1) for one in batch)
+            if frames >= MAX_FRAMES or (size >= _SAMPLE_BYTES and frames >= 5 * MIN_FRAMES):
                 break
         self._progress.stage("Fitting the codebook")
         chromas = [track.chroma for reading in readings for track in reading.tracks.values()]
@@ -194,26 +195,12 @@ class _Run:
 
     def _remove_vanished(self) -> None:
         self._writer.commit()
-        self._progress.stage("Looking for vanished files", self._writer.size)
-        for segment in self._writer.segments:
-            paths = segment.ragged["path"].texts()
-            vanished = {path for path in set(paths) if self._has_vanished(path)}
-            for row in np.flatnonzero(segment.live).tolist():
-                if paths[row] in vanished:
-                    self._writer.remove(Stored(segment, row))
-                    self._summary.removed += 1
-            self._progress.advance(int(segment.live.sum()))
+        for track in vanished(self._writer, self._sources, self._walk, self._progress):
+            self._writer.remove(track)
+            self._summary.removed += 1
 
-    def _has_vanished(self, path: str) -> bool:
-        """Whether a file is gone from a source that is plainly there, and not just unmounted."""
-        folders = [folder for folder in self._sources.folders if is_within(path, folder)]
-        if not folders or not is_gone(path):
-            return False
-        owner = self._sources.owner(path)
-        assert owner is not None
-        return {max(folders, key=len), owner.root} <= self._walk.populated and not any(
-            is_within(path, blocked) for blocked in self._walk.unreadable
-        )
-
-    def _may_replace(self, holder: Origin) -> bool:
-        return self._options.replace or (self._options.sync and self._has_vanished(holder.path))
+    def _may_replace(self, holder: str, claimant: str) -> bool:
+        """Syncing also lets a file take the ID of one that has gone from the same source."""
+        source = self._sources.owner(holder)
+        same_source = source is not None and source == self._sources.owner(claimant)
+        return self._options.replace or (self._options.sync and same_source and is_gone(holder))

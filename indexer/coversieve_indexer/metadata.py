@@ -38,7 +38,7 @@ def read_metadata(path: Path) -> dict[str, Given]:
 
 def _number(field: str, cell: str, place: str) -> float | None:
     """None for an empty cell, 0 or a mark of absence, which all mean unknown."""
-    if table.heading(cell) in ("", "na", "nan", "null", "none"):
+    if table.is_absent(cell):
         return None
     value = table.number(cell)
     if field == "duration" and re.fullmatch(r"\d+(:\d\d){1,2}(\.\d+)?", cell):

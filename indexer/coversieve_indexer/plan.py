@@ -10,6 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import U64
+from coversieve.formats import may_be_bare
 from coversieve.options import ReadOptions
 from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
@@ -41,15 +42,16 @@ class Planner:
 
     def task(self, found: Found) -> Task:
         options = self._options
+        heeds_options = may_be_bare(os.path.splitext(found.path)[1])  # noqa: PTH122
         duration = self._metadata and self._metadata.get(found.full_id(), {}).get("duration")
-        if duration and options.frame_rate is None:
+        if duration and options.frame_rate is None and heeds_options:
             options = options.model_copy(update={"duration": duration})
         try:
             status = os.stat(found.path)  # noqa: PTH116
             size, modified = status.st_size, status.st_mtime_ns
         except OSError:  # the reader will say why
             size = modified = -1
-        facts = (found[:2], size, modified, self._options_text, options.duration)
+        facts = (found[:2], size, modified, heeds_options and self._options_text)
         return Task(found, size, modified, xxh3_64_intdigest(ascii(facts).encode()), options)
 
     def needed(
@@ -81,7 +83,8 @@ class Planner:
 
 def _missing_songs(task: Task, tracks: list[Stored], summary: Summary) -> list[Task]:
     current = [track for track in tracks if track.value("stamp") == task.stamp]
-    if not current:
+    # A listed duration may be the time axis, and then a new one means reading again.
+    if not current or task.options.duration not in (None, current[0].value("duration")):
         return [task]
     summary.unchanged += len(current)
     songs = current[0].value("songs")

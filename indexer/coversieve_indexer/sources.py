@@ -49,8 +49,8 @@ class Walk:
     other_files: int = 0
     unreadable: dict[str, str] = field(default_factory=dict)
     """Folders and links that could not be followed, with the cause."""
-    populated: set[str] = field(default_factory=set)
-    """The roots below which a file was found."""
+    links: set[str] = field(default_factory=set)
+    """The links that were followed to folders outside the sources."""
 
 
 class Sources:
@@ -96,9 +96,7 @@ class Sources:
         for folder in self.folders:
             owner = self.owner(folder)
             assert owner is not None
-            for found in self._walk_folder(folder, owner, visited, walk):
-                walk.populated.update((folder, found.source.root))
-                yield found
+            yield from self._walk_folder(folder, owner, visited, walk)
 
     def _walk_folder(
         self, folder: str, source: Source, visited: set[str], walk: Walk
@@ -115,7 +113,9 @@ class Sources:
             path = f"{folder.rstrip(os.sep)}{os.sep}{name}"
             if path in visited or name.startswith(_NEVER_MUSIC):
                 continue
-            if is_plain_file or os.path.isfile(path):  # noqa: PTH113
+            if not is_plain_file and os.path.isfile(path):  # noqa: PTH113
+                is_plain_file = not self._has(os.path.realpath(path))
+            if is_plain_file:
                 if may_hold_music(os.path.splitext(name)[1]):  # noqa: PTH122
                     yield Found(path, source)
                 else:
@@ -135,12 +135,19 @@ class Sources:
         if real == path or not target.is_dir():
             return target.is_dir()
         # A link into a source, or to a folder above one, would only bring the same files again.
-        if real in visited or any(
-            is_within(real, folder) or is_within(folder, real) for folder in self.folders
-        ):
+        if real in visited or self._has(real) or any(is_within(f, real) for f in self.folders):
             return False
         visited.add(real)
+        walk.links.add(path)
         return True
+
+    def _has(self, real: str) -> bool:
+        """Whether the walk comes to a path anyway."""
+        return any(
+            is_within(real, folder)
+            and not any(part.startswith(_NEVER_MUSIC) for part in Path(real[len(folder) :]).parts)
+            for folder in self.folders
+        )
 
 
 def parse(argument: str) -> tuple[Path, str | None]:

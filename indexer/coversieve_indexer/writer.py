@@ -39,6 +39,10 @@ class Stored(NamedTuple):
         return self.segment.ragged["id"].text(self.row)
 
     @property
+    def live(self) -> bool:
+        return bool(self.segment.live[self.row])
+
+    @property
     def origin(self) -> Origin:
         return self.segment.origin(self.row)
 

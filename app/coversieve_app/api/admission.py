@@ -72,6 +72,7 @@ class Admission:
         self.allowances = {
             "json": Allowance(limits.HELD_BODY_BYTES),
             "audio": Allowance(limits.HELD_AUDIO_BYTES),
+            "reply": Allowance(limits.HELD_REPLY_BYTES),
         }
 
 

@@ -1,8 +1,9 @@
-"""Receives a request's body within the limits, and only then gives it a turn to run."""
+"""Moves bodies in and out within the limits. A request has its turn only between the two."""
 
 import asyncio
 import io
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
@@ -10,9 +11,10 @@ import orjson
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from coversieve_app.api import limits
-from coversieve_app.api.admission import LANE_OF_PATH, Admission
+from coversieve_app.api.admission import LANE_OF_PATH, Admission, Allowance
 
 
 class _Intake(NamedTuple):
@@ -63,7 +65,10 @@ class BoundedRoute(APIRoute):
                 request.spool = spool
                 await _receive(request, intake, draw)
                 async with lane.turn():
-                    return await handle(request)
+                    reply = await handle(request)
+            if len(reply.body) <= limits.SMALL_BODY_BYTES:
+                return reply
+            return _PacedReply(reply, admission.allowances["reply"])
 
         return handle_bounded
 
@@ -89,3 +94,22 @@ async def _receive(request: ReceivedRequest, intake: _Intake, draw: Callable[[in
             408, f"The body did not arrive within {intake.most_seconds} s. Send it again."
         ) from None
     request.spool.seek(0)
+
+
+class _PacedReply(Response):
+    """Sent as fast as it is read, and counted meanwhile, so slow readers cannot fill memory."""
+
+    def __init__(self, reply: Response, allowance: Allowance) -> None:
+        super().__init__(reply.body, reply.status_code, reply.headers)
+        self._allowance = allowance
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._allowance.account() as draw, suppress(TimeoutError):
+            draw(len(self.body))
+            start = {"status": self.status_code, "headers": self.raw_headers}
+            async with asyncio.timeout(limits.UPLOAD_SECONDS):
+                await send({"type": "http.response.start", **start})
+                for first in range(0, len(self.body), limits.SMALL_BODY_BYTES):
+                    chunk = bytes(self.body[first : first + limits.SMALL_BODY_BYTES])
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                await send({"type": "http.response.body"})

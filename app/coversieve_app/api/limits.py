@@ -15,6 +15,7 @@ AUDIO_SECONDS = 3 * 3600
 UPLOAD_SECONDS = 600
 
 SMALL_BODY_BYTES = 256 << 10
-"""A body up to this size is always read. Larger ones draw on the two totals below."""
+"""A body up to this size is always taken or sent. Larger ones draw on the totals below."""
+HELD_REPLY_BYTES = 512 << 20
 HELD_BODY_BYTES = 64 << 20
 HELD_AUDIO_BYTES = 1 << 30

@@ -91,6 +91,10 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         """
         # NumPy pads every ID to the longest, at four bytes a letter.
         room = limits.CHROMA_BYTES - 4 * len(request.ids) * max(map(len, request.ids), default=0)
+        if room < 0:
+            raise InputError(
+                "So many IDs, with one so long, are past the reply's limit. Send fewer."
+            )
         batch = live.current().chroma(request.ids, max_bytes=room)
         texts: dict[str, Any] = {
             name: np.array(getattr(batch, name), np.str_) for name in ("ids", "missing")

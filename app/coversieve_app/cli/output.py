@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 FAILED = 1
 FILES_LEFT_OUT = 3
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def inert(text: str) -> str:

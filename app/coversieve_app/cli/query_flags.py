@@ -49,6 +49,8 @@ Rule = Annotated[
 
 def sieve_options(flags: Mapping[str, Any]) -> dict[str, Any]:
     """`rejectors`, `rule` and `max_loss`, from the parameters of a command with these flags."""
+    from coversieve.options import PAPER_REJECTORS
+
     rejectors = {
         "duration": given(tolerance_percent=flags["duration"]),
         "tempo": given(tolerance_bpm=flags["tempo"], octaves=flags["octaves"] or None),
@@ -61,8 +63,12 @@ def sieve_options(flags: Mapping[str, Any]) -> dict[str, Any]:
         "progression": given(keep_fraction=flags["progression"], keep=flags["progression_keep"]),
     }
     rule = flags["rule"]
+    amounts = ("duration", "tempo", "chroma", "chroma_keep", "progression", "progression_keep")
+    # A rule with no amounts means the paper's rejectors, which the other flags then adjust.
+    implied = PAPER_REJECTORS.chosen() if rule and all(flags[a] is None for a in amounts) else {}
     return given(
-        rejectors={name: fields for name, fields in rejectors.items() if fields} or None,
+        rejectors={name: each for name, each in rejectors.items() if each or name in implied}
+        or None,
         rule=int(rule) if rule and rule.isdecimal() else rule,
         max_loss=flags["max_loss"],
     )
