@@ -1,7 +1,8 @@
 """A single-threaded float32 matrix product, several times faster than BLAS on small matrices."""
 
-import llvmlite.binding
 import numpy as np
+from numba import config
+from numba.core.codegen import get_host_cpu_features
 
 from coversieve.arrays import F32
 from coversieve.kernels.jit import inlined, kernel
@@ -12,7 +13,8 @@ COLUMNS = 32
 """A product's height and width must be multiples of `ROWS` and `COLUMNS`."""
 
 # Six rows of two registers each fill the multipliers and still fit in 16 registers.
-_LANES = COLUMNS if llvmlite.binding.get_host_cpu_features().get("avx512f") else COLUMNS // 2
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_LANES = COLUMNS if "+avx512f" in _FEATURES else COLUMNS // 2
 
 
 @kernel
