@@ -121,9 +121,11 @@ def test_reordered_passages_add_up():
 
 
 def test_an_hour_is_searched_throughout_in_little_memory():
-    hour = np.repeat(random_chroma(1, 2600), 3, axis=0).astype(np.float32)
+    hour = np.repeat(random_chroma(1, 2600), 3, axis=0)
+    prepared = learned.Prepared([hour])
     for start in (0, 1100, 1500, 7500):
-        assert learned.align(hour[start : start + 300], hour).reference_span == (start, start + 300)
+        (found,) = prepared.alignments(hour[start : start + 300], {0: 0})
+        assert found.reference_span == (start, start + 300)
     tracemalloc.start()
     learned.align(hour, hour[::-1])
     peak = tracemalloc.get_traced_memory()[1]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from coversieve.arrays import I32
 
 
@@ -27,3 +29,10 @@ class Alignment:
             return cls(0.0, transposition, (0, 0), (0, 0), path)
         starts, stops = path[0].tolist(), (path[-1] + window).tolist()
         return cls(score, transposition, (starts[0], stops[0]), (starts[1], stops[1]), path)
+
+    @classmethod
+    def at_lag(cls, lag: int, lengths: tuple[int, int], score: float, transposition: int) -> Self:
+        """The two tracks' whole overlap, where the reference is `lag` frames further on."""
+        frames = np.arange(max(-lag, 0), min(lengths[0], lengths[1] - lag), dtype=np.int32)
+        path = np.stack([frames, frames + lag], axis=1)
+        return cls.along(path[: len(path) if score > 0 else 0], score, transposition)

@@ -24,9 +24,8 @@ def align(query: F32, reference: F32) -> Alignment:
     spectra = [spectrum(unit_frames(flatten(chroma)), size) for chroma in (query, reference)]
     transposition, row = best_row(correlate(spectra[0], spectra[1]))
     peak, lag = sharpest_peak(row)
-    frames = np.arange(max(-lag, 0), min(len(query), len(reference) - lag), dtype=np.int32)
-    path = np.stack([frames, frames + lag], axis=1)[: len(frames) if peak > 0 else 0]
-    return Alignment.along(path, peak / min(len(query), len(reference)), transposition)
+    lengths = len(query), len(reference)
+    return Alignment.at_lag(lag, lengths, peak / min(lengths), transposition)
 
 
 def unit_frames(chroma: F32) -> F32:

@@ -65,8 +65,8 @@ class Verdicts:
         alignments = self._lineup.references.alignments(query.chroma, keys)
         probabilities, matches = self.probabilities(), []
         for (place, track), alignment in zip(tracks.items(), alignments, strict=True):
-            copy = as_copy(query.chroma, track.chroma, alignment)
-            alignment, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
+            copy = as_copy(query.chroma, track.chroma, keys[place])
+            placed, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
             is_cover = bool(probability >= odds.COVER_PROBABILITY)
             anchor = tracks.get(self._via[place]) if is_cover and not copy else None
             matches.append(
@@ -79,11 +79,11 @@ class Verdicts:
                     probability=float(f"{probability:.4g}"),
                     is_cover=is_cover,
                     same_recording=copy is not None,
-                    transposition=alignment.transposition,
-                    query_span=_seconds(alignment.query_span, query.duration),
-                    track_span=_seconds(alignment.reference_span, track.duration),
+                    transposition=placed.transposition,
+                    query_span=_seconds(placed.query_span, query.duration),
+                    track_span=_seconds(placed.reference_span, track.duration),
                     via=anchor.id if anchor else None,
-                    path=_seconds(alignment.path, np.inf) if explain else None,
+                    path=_seconds(placed.path, np.inf) if explain else None,
                 )
             )
         return matches
