@@ -2,6 +2,7 @@
 
     python -m benchmarks.match dev [--matcher NAME]
     python -m benchmarks.match covers80 FOLDER [--matcher NAME]
+    python -m benchmarks.match rules FOLDER
     python -m benchmarks.match kinds CHROMA
     python -m benchmarks.match altered FOLDER [--every N]
     python -m benchmarks.match non-music FOLDER
@@ -22,12 +23,15 @@ from benchmarks.peer_chroma import KINDS, audio_files
 from coversieve import Catalog, Track
 from coversieve.evaluate import tables
 from coversieve.evaluate.experiment import trials_of
+from coversieve.evaluate.figures import Evaluation
 from coversieve.evaluate.labels import Works, labels_from_folders
 from coversieve.evaluate.matching import match_figures
 from coversieve.features.audio import from_samples
 from coversieve.features.spectra import SAMPLE_RATE
+from coversieve.match import search
 from coversieve.options import MatchOptions
 from coversieve.progress import Progress
+from coversieve.reject.query import Query
 from coversieve.track import FRAME_RATE
 from tests.sounds import non_music
 
@@ -55,6 +59,20 @@ def dev(arguments):
 
 def covers80(arguments):
     evaluate(indexed("covers80", arguments.folder), arguments.matcher, "--labels-from-folders")
+
+
+def rules(arguments):
+    """The 2013 paper's claims: the least loss at a pruning, and the most pruning at a loss."""
+    flags = ["--catalog", indexed("covers80", arguments.folder), "--labels-from-folders", "--json"]
+    printed = subprocess.check_output([*COVERSIEVE, "evaluate", *flags])
+    prunings, losses, rows = (0.5, 0.75, 0.9), (0.01, 0.05, 0.1), []
+    for curve in Evaluation.model_validate_json(printed).curves:
+        points = [(point.pruning, point.loss.value) for point in curve.points] + [(0, 0), (1, 1)]
+        least = [min(loss for pruning, loss in points if pruning >= at) for at in prunings]
+        most = [max(pruning for pruning, loss in points if loss <= at) for at in losses]
+        rows.append([curve.name, *(f"{x:.3f}" for x in least), *(f"{x:.0%}" for x in most)])
+    header = [f"loss at {x:.0%}" for x in prunings] + [f"pruning at loss {x}" for x in losses]
+    print_table(["", *header], rows)
 
 
 def kinds(arguments):
@@ -115,8 +133,11 @@ def altered(arguments):
             kept.parent.mkdir(parents=True, exist_ok=True)
             np.savez(kept, **{name: make().chroma for name, make in ways.items()})
         for name, chroma in np.load(kept).items():
-            matches = catalog.match(Track(chroma, len(chroma) / FRAME_RATE)).matches
-            rest = [each for each in matches if each.id != str(own)]
+            track = Track(chroma, len(chroma) / FRAME_RATE)
+            matches = catalog.match(track).matches
+            # Left in, the recording itself would lead to its covers.
+            without_own = Query(catalog.snapshot, track, catalog.snapshot.row_of(str(own)))
+            rest = search.match(without_own, MatchOptions()).matches
             covers = [each for each in rest if Path(each.id).parent == own.parent]
             outcomes.setdefault(name, []).append(
                 (
@@ -127,7 +148,7 @@ def altered(arguments):
                     any(each.same_recording for each in rest),
                 )
             )
-    header = ["itself first", "marked a copy", "a cover next", "cover reported", "false copy"]
+    header = ["itself first", "marked a copy", "a cover first", "cover reported", "false copy"]
     rows = [[name, *np.sum(each, axis=0)] for name, each in outcomes.items()]
     print_table([f"of {len(paths)} queries", *header], rows)
 
@@ -152,6 +173,7 @@ def main():
     parts = {
         "dev": dev,
         "covers80": covers80,
+        "rules": rules,
         "kinds": kinds,
         "altered": altered,
         "non-music": not_music,
