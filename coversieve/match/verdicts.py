@@ -9,18 +9,24 @@ from coversieve.arrays import F64, I64, Array
 from coversieve.match import odds
 from coversieve.match.copies import as_copy
 from coversieve.match.resemblance import Described, Lineup
+from coversieve.model.descriptor import NEAR_COPY
 from coversieve.results import Match
 from coversieve.track import FRAME_RATE, PITCHES, Track
 
 ANCHORS = 2
-"""How many of the query's covers are themselves compared with the lineup."""
+"""How many of the query's best matches are themselves compared with the lineup."""
+_LEAST_ANCHOR_PROBABILITY = 0.01
 
 
 class Verdicts:
-    def __init__(self, query: Described, lineup: Lineup, prior: float) -> None:
-        """`prior` is the log odds that any one track is a version of the query."""
-        self._query, self._lineup, self._prior = query, lineup, prior
-        self.scores, self._transpositions = self._weigh(query)
+    def __init__(self, query: Described, lineup: Lineup, among: int | None) -> None:
+        """The lineup is the best of a catalog of `among` tracks, or else one that someone chose."""
+        self._lineup, self._among, self._odds = lineup, among, odds.bundled(lineup.matcher)
+        resemblance = lineup.measure(query)
+        self.scores = self._odds.scores(resemblance)
+        self._prior = self._prior_for(self.scores)
+        self._transpositions = resemblance.transposition
+        self._is_near_copy = resemblance.cosine > NEAR_COPY
         self._via = np.full(len(self.scores), -1)
 
     def probabilities(self) -> F64:
@@ -31,23 +37,27 @@ class Verdicts:
         return np.argsort(-self.scores, kind="stable")
 
     def follow_covers(self) -> None:
-        """Let a track score by way of a cover that it resembles more than it does the query.
+        """Let a track score by way of a likely cover that it resembles more than it does the query.
 
         Both links must hold, so it gets the product of their probabilities. That is below the
         cover's own, so a query with no cover never gains one.
         """
-        best = self.order()[:ANCHORS]
-        anchors = best[self.probabilities()[best] >= odds.COVER_PROBABILITY]
+        order, direct = self.order(), self.probabilities()
+        # A copy of the query would only say again what the query has said.
+        may_lead = (direct >= _LEAST_ANCHOR_PROBABILITY) & ~self._is_near_copy
+        anchors = order[may_lead[order]][:ANCHORS]
         sureness = odds.log_probability(self.scores[anchors] + self._prior)
         for anchor, sure, key in zip(anchors, sureness, self._transpositions[anchors], strict=True):
-            links, keys = self._weigh(self._lineup.tracks[anchor])
-            both = sure + odds.log_probability(links + self._prior)
+            resemblance = self._lineup.measure(self._lineup.tracks[anchor])
+            links = self._odds.scores(resemblance)
+            both = sure + odds.log_probability(links + self._prior_for(links))
             scores = both - np.log(-np.expm1(both)) - self._prior
             better = scores > self.scores
-            better[anchors] = False
+            better[anchor] = False
             self.scores[better] = scores[better]
-            self._transpositions[better] = (key + keys[better]) % PITCHES
-            self._via[better] = anchor
+            led = better & (direct < odds.COVER_PROBABILITY)
+            self._transpositions[led] = (key + resemblance.transposition[led]) % PITCHES
+            self._via[led] = anchor
 
     def matches(self, query: Track, tracks: dict[int, Track], explain: bool) -> list[Match]:
         """For the tracks at some places, which must include the anchors, in the order given."""
@@ -57,7 +67,8 @@ class Verdicts:
         for (place, track), alignment in zip(tracks.items(), alignments, strict=True):
             copy = as_copy(query.chroma, track.chroma, alignment)
             alignment, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
-            anchor = None if copy else tracks.get(self._via[place])
+            is_cover = bool(probability >= odds.COVER_PROBABILITY)
+            anchor = tracks.get(self._via[place]) if is_cover and not copy else None
             matches.append(
                 Match(
                     id=track.id,
@@ -66,7 +77,7 @@ class Verdicts:
                     score=round(self.scores[place], 4),
                     alignment_score=float(f"{alignment.score:.6g}"),
                     probability=float(f"{probability:.4g}"),
-                    is_cover=bool(probability >= odds.COVER_PROBABILITY),
+                    is_cover=is_cover,
                     same_recording=copy is not None,
                     transposition=alignment.transposition,
                     query_span=_seconds(alignment.query_span, query.duration),
@@ -77,9 +88,9 @@ class Verdicts:
             )
         return matches
 
-    def _weigh(self, query: Described) -> tuple[F64, I64]:
-        resemblance = self._lineup.measure(query)
-        return odds.bundled(self._lineup.matcher).scores(resemblance), resemblance.transposition
+    def _prior_for(self, scores: F64) -> float:
+        among = self._among
+        return odds.PAIR_PRIOR if among is None else self._odds.catalog_prior(scores, among)
 
 
 def _seconds(frames: Sequence[int] | Array, duration: float) -> Any:
