@@ -6,21 +6,26 @@ The files are timed as they are, and again as 44.1 kHz stereo MP3 and FLAC, as a
 """
 
 import argparse
-import io
+import sys
 import time
-import tracemalloc
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import librosa
 import numpy as np
+from scipy.stats import zscore
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import run_watched
 from benchmarks.peer_chroma import KINDS, audio_files, essentia_hpcp
-from coversieve.features.audio import from_audio
-from coversieve.features.decode import open_audio
+from coversieve.arrays import F32
+from coversieve.features.audio import from_samples
+from coversieve.features.decode import open_audio, resample
+from coversieve.features.frames import from_chroma
+from coversieve.features.spectra import SAMPLE_RATE
 from tests.sounds import encode, music
 
 CD_RATE = 44_100
@@ -62,24 +67,49 @@ def race(label: str, paths: list[Path]) -> None:
     print(f"  tempo within 4% of librosa's in {same}, or of its half or double too in {related}")
 
 
-def reencode(path: Path, target: Path, codec: str) -> Path:
+def decoded(path: Path, rate: int) -> F32:
     with path.open("rb") as file, open_audio(file) as audio:
-        samples = np.concatenate(list(audio.blocks(CD_RATE)))
+        return np.concatenate(list(audio.blocks(rate)))
+
+
+def reencode(path: Path, target: Path, codec: str) -> Path:
     settings = {"layout": "stereo", "codec_options": {"b": "192k"}}
+    samples = decoded(path, CD_RATE)
     target.write_bytes(encode(samples, CD_RATE, target.suffix[1:], codec, **settings))
     return target
 
 
-def memory() -> None:
+def steadiness(paths: list[Path]) -> None:
+    """How well each frame's chroma correlates with its own after a change, in the best key."""
+    random, found = np.random.default_rng(0), defaultdict(list)
+    for path in paths:
+        samples = decoded(path, SAMPLE_RATE)
+        noise = random.normal(0, samples.std() / 10**0.5, len(samples)).astype(np.float32)
+        changed = {"white noise at 10 dB": [samples + noise]}
+        for cents in (-50, 25, 50):
+            played_at = round(SAMPLE_RATE * 2 ** (cents / 1200))
+            changed[f"{cents:+} cents"] = resample([samples], played_at, SAMPLE_RATE)
+        original = from_samples([samples])
+        for change, blocks in changed.items():
+            track = from_samples(blocks)
+            # Playing faster also shortens the track, so bring it back to the same frames.
+            frames = from_chroma(track.chroma, duration=original.duration).chroma
+            count = min(len(frames), len(original.chroma))
+            first, second = (zscore(x[:count], axis=1) for x in (original.chroma, frames))
+            keys = [np.nanmean(first * np.roll(second, shift, axis=1)) for shift in (-1, 0, 1)]
+            found[change].append(max(keys))
+    for change, values in found.items():
+        print(f"{change}: frames correlate {np.mean(values):.3f}, in the worst {min(values):.3f}")
+
+
+def memory(path: Path) -> None:
     bare = {"write_xing": "0", "id3v2_version": "0"}
     minute = encode(music(60, CD_RATE), CD_RATE, "mp3", "libmp3lame", layout="stereo", options=bare)
+    script = "import sys, time, coversieve; coversieve.read(sys.argv[1]); time.sleep(0.5)"
     for minutes in (4, 120):
-        file = io.BytesIO(minute * minutes)
-        tracemalloc.start()
-        from_audio(file)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"arrays held at the peak of a {minutes}-minute MP3: {peak / 1e6:.0f} MB")
+        path.write_bytes(minute * minutes)
+        _, peak = run_watched([sys.executable, "-c", script, path])
+        print(f"a process that reads a {minutes}-minute MP3 peaks at {peak / 1e6:.0f} MB")
 
 
 def main() -> None:
@@ -98,7 +128,8 @@ def main() -> None:
                 for number, path in enumerate(paths[::4])
             ]
             race(f"44.1 kHz stereo {suffix}", copies)
-        memory()
+        steadiness(paths)
+        memory(Path(scratch, "long.mp3"))
 
 
 if __name__ == "__main__":

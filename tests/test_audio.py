@@ -200,6 +200,8 @@ def test_a_file_named_as_audio_must_be_audio(tmp_path: Path) -> None:
 def test_impossible_samples_and_rates_are_refused() -> None:
     with pytest.raises(InputError, match="NaN"):
         analyse(encode(np.full(8_000, np.nan), 8_000, "wav", "pcm_f32le"))
+    with pytest.raises(InputError, match="64-bit"):
+        analyse(encode(np.ones(8_000), 8_000, "wav", "pcm_s64le"))
     with pytest.raises(InputError, match="sample rate is 1 Hz"):
         analyse(plain_wav(np.ones((100, 1)), 1))
 

@@ -129,7 +129,7 @@ def test_bad_chroma_is_refused(matcher, bad: np.ndarray) -> None:
 
 
 @pytest.mark.parametrize("matcher", MATCHERS)
-def test_two_hours_align_in_little_memory(matcher) -> None:
+def test_hour_long_tracks_align_in_little_memory(matcher) -> None:
     hour = np.random.default_rng(0).random((7751, 12), np.float32) ** 4
     matcher.align(hour[:20], hour[:20])
     tracemalloc.start()

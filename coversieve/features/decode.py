@@ -133,7 +133,8 @@ def open_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Iterato
             yield Decoder(file, container, max_duration)
     except av.FFmpegError as error:
         raise InputError(
-            f"The audio fails to decode ({error.strerror}): the file is damaged. Get another copy."
+            f"The audio fails to decode ({error.strerror}): the file is damaged or unusual. Get "
+            "another copy, or convert it to FLAC."
         ) from error
 
 
@@ -163,6 +164,8 @@ def _joined(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioF
 
 
 def _mono(frame: av.AudioFrame) -> F32:
+    if frame.format.name.startswith("s64"):
+        raise InputError("The samples are 64-bit integers; export the audio with 32 bits or fewer.")
     # Mixed here because FFmpeg can mix only the channel layouts that it has names for.
     samples = frame.to_ndarray()
     channels = samples if frame.format.is_planar else samples.reshape(frame.samples, -1).T
