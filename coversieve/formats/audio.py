@@ -1,6 +1,9 @@
 """Audio and video files, and any file whose name does not say what it is."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from coversieve.errors import NoChromaError
 from coversieve.features.audio import from_audio
@@ -11,9 +14,15 @@ from coversieve.track import Track
 
 
 def read(path: Path, options: ReadOptions) -> list[Track]:
+    with opened(path) as file:
+        return [from_audio(file)]
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
-            return [from_audio(file)]
+            yield file
     except UnknownFormatError as error:
         # A song.mp3 that does not open is a fault to report. A README is not.
         if path.suffix.lower() in AUDIO_SUFFIXES:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import typer
 
 from coversieve.errors import CoversieveError
-from coversieve_app.cli import demo, evaluate, index, maintain, match, prune, serve, train
+from coversieve_app.cli import demo, evaluate, index, maintain, match, prune, serve, study, train
 from coversieve_app.cli.output import FAILED, complain
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     prune.prune,
     serve.serve,
     evaluate.evaluate,
+    study.study,
     train.train,
     maintain.tracks,
     maintain.info,
