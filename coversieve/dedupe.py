@@ -16,9 +16,9 @@ from coversieve.results import Result, TrackInfo
 from coversieve.store.snapshot import Snapshot
 
 SHORTLIST = 50
-LEAST_LINK = 0.8
+LEAST_LINK = 0.5
 """The probability from which a pair can bring two groups together."""
-LEAST_SUPPORT = 0.15
+LEAST_SUPPORT = 0.05
 """The mean probability that the other pairs between those groups must then have."""
 _NEGLIGIBLE = 0.02
 _COPIES_TRIED = 3

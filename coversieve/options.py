@@ -215,10 +215,14 @@ class MatchOptions(CompareOptions, SieveOptions):
     top: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] = 10
     """Return at most this many of the best matches."""
     shortlist: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] | None = None
-    """Align this many of the best candidates. The default is 200, or `top` if that is more."""
+    """Align this many of the best candidates. The default is 200, or `top` if that is more; with
+    `max_loss`, all that its setting keeps."""
 
     def aligned(self) -> int:
-        return self.shortlist or max(DEFAULT_SHORTLIST, self.top)
+        # A promised loss holds only if everything that its setting keeps is aligned.
+        return self.shortlist or (
+            MOST_ALIGNED if self.max_loss else max(DEFAULT_SHORTLIST, self.top)
+        )
 
     def pruning(self) -> PruneOptions:
         """The prune that gives the shortlist."""

@@ -117,6 +117,8 @@ class MatchResult(Result):
     matcher: Matcher
     aligned: int
     """How many candidates were aligned."""
+    calibration: Promise | None = None
+    """With `max_loss`: what the choice of candidates rests on."""
     catalog_size: int
     catalog_version: int
 

@@ -26,6 +26,8 @@ ROUTES = {
     "GET /v1/tracks": DATA,
     "POST /v1/chroma": DATA,
     "POST /v1/features": DATA,
+    "POST /v1/compare": DATA,
+    "POST /v1/match": DATA,
     "POST /v1/prune": DATA,
     "POST /v1/prune/batch": DATA,
 }

@@ -205,6 +205,8 @@ def test_max_loss_is_refused_whenever_the_calibration_cannot_vouch(songs, tmp_pa
     maintain.store_calibration(folder, calibrate(experiment_on(folder, labels)))
     loose, strict = (Catalog.open(folder).prune(query, max_loss=loss) for loss in (0.9, 0.1))
     assert loose.calibration.loss_upper_bound > strict.calibration.loss_upper_bound
+    matched = Catalog.open(folder).match(query, max_loss=0.1)
+    assert (matched.aligned, matched.calibration) == (strict.count, strict.calibration)
     timeless = from_chroma(query.chroma, frame_rate=2.153)
     assert Catalog.open(folder).prune(timeless, max_loss=0.9).rejectors.tempo is None
     with pytest.raises(InputError, match="give it or them"):

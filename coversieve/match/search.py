@@ -1,6 +1,7 @@
 """A query against a catalog: prune, align the shortlist, and rank it."""
 
 from coversieve.arrays import I64
+from coversieve.errors import InputError
 from coversieve.match.resemblance import Described, Lineup
 from coversieve.match.verdicts import Verdicts
 from coversieve.options import Matcher, MatchOptions, ProgressionOptions
@@ -16,11 +17,18 @@ _PREPARATION_FRAMES = 2000
 
 
 def match(query: Query, options: MatchOptions) -> MatchResult:
-    search = Search(query, Sieve(query, options.pruning()).candidates().rows, options.matcher)
+    sieve = Sieve(query, options.pruning())
+    if sieve.promise and sieve.count > options.aligned():
+        raise InputError(
+            f"That max_loss keeps {sieve.count:,} tracks, more than the {options.aligned():,} that "
+            "can be aligned. Allow more loss, or leave max_loss out."
+        )
+    search = Search(query, sieve.candidates().rows, options.matcher)
     return MatchResult(
         matches=search.matches(options.top, options.explain),
         matcher=options.matcher,
         aligned=len(search.rows),
+        calibration=sieve.promise,
         catalog_size=query.snapshot.size,
         catalog_version=query.snapshot.manifest.version,
     )

@@ -30,9 +30,9 @@ class Sieve:
     """One query's run through the rejectors."""
 
     def __init__(self, query: Query, options: PruneOptions) -> None:
-        (chosen, self._rule), self._promise = options.setting(), None
+        (chosen, self._rule), self.promise = options.setting(), None
         if options.max_loss is not None:
-            setting, self._promise = promise_for(query, options.max_loss)
+            setting, self.promise = promise_for(query, options.max_loss)
             chosen, self._rule = setting.rejectors, setting.rule
         self._query = query
         self._options = options
@@ -69,7 +69,7 @@ class Sieve:
             rule=self._rule,
             catalog_size=snapshot.size,
             catalog_version=snapshot.manifest.version,
-            calibration=self._promise,
+            calibration=self.promise,
             seconds=dict(self._seconds),
             **(self._explained(candidates) if self._options.explain else {}),
         )
