@@ -8,7 +8,18 @@ from contextlib import suppress
 import typer
 
 from coversieve.errors import CoversieveError
-from coversieve_app.cli import dedupe, demo, evaluate, index, maintain, match, prune, serve, train
+from coversieve_app.cli import (
+    dedupe,
+    demo,
+    evaluate,
+    index,
+    maintain,
+    match,
+    prune,
+    serve,
+    study,
+    train,
+)
 from coversieve_app.cli.output import FAILED, complain
 
 app = typer.Typer(
@@ -28,6 +39,7 @@ for command in (
     serve.serve,
     evaluate.evaluate,
     dedupe.dedupe,
+    study.study,
     train.train,
     maintain.tracks,
     maintain.info,
