@@ -14,6 +14,7 @@ from coversieve.features.audio import from_audio, from_samples
 from coversieve.features.spectra import SAMPLE_RATE
 from coversieve.match import odds, search
 from coversieve.options import Matcher
+from coversieve.reject.query import Query
 from coversieve.track import FRAME_RATE
 from tests.sounds import encode, music, non_music
 from tests.support import all_ids, index, random_chroma, run, run_json, save, serving
@@ -97,6 +98,22 @@ def test_a_track_is_found_by_way_of_a_cover_but_never_surer_than_it(tmp_path):
     assert (led.id, led.is_cover, led.via, led.transposition) == ("second", True, "both", 7)
     assert led.score < both.score
     assert not other.is_cover
+
+
+def test_covers_found_make_others_likelier_but_make_no_first_cover(song_catalog):
+    def with_and_without(track):
+        query = Query.of(song_catalog.snapshot, track)
+        rows = np.setdiff1d(np.arange(len(song_catalog)), query.row or [])
+        return [
+            search.Search(query, rows, "learned", follow_covers=follow).verdicts.probabilities()
+            for follow in (True, False)
+        ]
+
+    with_three = next(each for each in all_ids(song_catalog) if each.endswith("cover-3"))
+    followed, direct = with_and_without(with_three)
+    assert (followed[direct < 0.01] > 2 * direct[direct < 0.01]).all()
+    followed, direct = with_and_without(as_track(np.repeat(random_chroma(3), 4, axis=0)))
+    assert followed.max() == direct.max() < odds.COVER_PROBABILITY
 
 
 def test_options_choose_the_shortlist(song_catalog):

@@ -78,7 +78,7 @@ class Evaluation(Result):
     """For these, `tempo` keeps everything."""
     queries_seen_in_training: int
     """Of works that the descriptor was fitted on, which flatter it."""
-    excerpt_seconds: float | None
+    excerpt_seconds: float | None = None
     curves: list[Curve]
     naive: list[NaivePoint]
     """The loss of dropping tracks at random."""

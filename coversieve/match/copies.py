@@ -1,7 +1,8 @@
 """Tells a copy of a recording from another performance, however faithful.
 
-A copy keeps one time offset throughout, and agrees frame by frame. The offset is sought afresh,
-since the best alignment of an excerpt may lie on a repeat of its passage.
+A copy keeps one time offset throughout, and agrees in the detail within its chords, which two
+performances do not. The offset is sought afresh, since the best alignment of an excerpt may lie on
+a repeat of its passage.
 """
 
 import numpy as np
@@ -11,11 +12,12 @@ from coversieve.arrays import F32, U8
 from coversieve.kernels.jit import kernel
 from coversieve.track import PITCHES
 
-LEAST_CORRELATION = 0.85
+LEAST_CORRELATION = 0.7
 _LEAST_FRAMES = 20
 # Below this variance of a pitch, in bytes squared, a drone has only rounding to agree on.
 _STEADY_VARIANCE = 25
 _SIZE_STEP = 256
+_REACH = 2
 
 
 def as_copy(query: U8, track: U8, transposition: int) -> Alignment | None:
@@ -27,9 +29,9 @@ def as_copy(query: U8, track: U8, transposition: int) -> Alignment | None:
 
 
 def agreement(query: U8, track: U8) -> tuple[float, int]:
-    """The correlation of two tracks in one key at their best lag, and that lag in frames."""
+    """The correlation of two tracks' detail in one key at their best lag, and that lag in frames."""
     size = -(-(len(query) + len(track)) // _SIZE_STEP) * _SIZE_STEP
-    pair = [_movements(chroma, size) for chroma in (query, track)]
+    pair = [_detail(chroma, size) for chroma in (query, track)]
     spectra = np.fft.rfft(pair)
     by_lag = np.fft.irfft((spectra[0].conj() * spectra[1]).sum(axis=0))
     peak = int(by_lag.argmax())
@@ -40,28 +42,33 @@ def agreement(query: U8, track: U8) -> tuple[float, int]:
 
 
 @kernel
-def _movements(chroma: U8, size: int) -> F32:
-    """(12, size): centred frames less their mean. Frames with no pitch stay zero."""
-    out = np.zeros((PITCHES, size), np.float32)
-    mean, pitched = np.zeros(PITCHES, np.float32), np.zeros(len(chroma), np.float32)
+def _detail(chroma: U8, size: int) -> F32:
+    """(12, size): centred frames less the mean of those near. Frames with no pitch stay zero."""
+    running, pitched = np.zeros((len(chroma) + 1, PITCHES), np.int32), np.zeros(len(chroma) + 1)
     for frame in range(len(chroma)):
-        total = 0
+        total, has_pitch = 0, False
         for pitch in range(PITCHES):
             total += chroma[frame, pitch]
+            has_pitch |= chroma[frame, pitch] != chroma[frame, 0]
         for pitch in range(PITCHES):
-            out[pitch, frame] = value = chroma[frame, pitch] - np.float32(total / PITCHES)
-            mean[pitch] += value
-            pitched[frame] = max(pitched[frame], value != 0)
-    mean /= max(pitched.sum(), 1)
-    for pitch in range(PITCHES):
-        for frame in range(len(chroma)):
-            out[pitch, frame] -= mean[pitch] * pitched[frame]
+            centred = PITCHES * np.int64(chroma[frame, pitch]) - total
+            running[frame + 1, pitch] = running[frame, pitch] + centred
+        pitched[frame + 1] = pitched[frame] + has_pitch
+    out = np.zeros((PITCHES, size), np.float32)
+    for frame in range(len(chroma)):
+        if pitched[frame + 1] > pitched[frame]:
+            start, stop = max(frame - _REACH, 0), min(frame + _REACH + 1, len(chroma))
+            share = 1 / (pitched[stop] - pitched[start])
+            for pitch in range(PITCHES):
+                own = running[frame + 1, pitch] - running[frame, pitch]
+                near = running[stop, pitch] - running[start, pitch]
+                out[pitch, frame] = (own - near * share) * (1 / PITCHES)
     return out
 
 
 @kernel
 def _correlation(query: F32, track: F32, half_frames: int) -> float:
-    """Over the frames where both sound, which must be half of those of the shorter or more."""
+    """Over the frames where both have detail, which must be half of those of the shorter or more."""
     lag, halfway = half_frames // 2, half_frames % 2
     sounds = [(frames[0] != 0) | (frames[1] != 0) for frames in (query, track)]
     start, stop = max(-lag, 0), query.shape[1] - max(lag + 1, 0)
@@ -71,13 +78,9 @@ def _correlation(query: F32, track: F32, half_frames: int) -> float:
         return 0.0
     xy = xx = yy = 0.0
     for pitch in range(PITCHES):
-        x_sum = y_sum = 0.0
         for frame in shared:
             x = query[pitch, frame]
             y = (track[pitch, frame + lag] + track[pitch, frame + lag + halfway]) * 0.5
-            x_sum, y_sum, xy, xx, yy = x_sum + x, y_sum + y, xy + x * y, xx + x * x, yy + y * y
-        xy -= x_sum * y_sum / count
-        xx -= x_sum * x_sum / count
-        yy -= y_sum * y_sum / count
+            xy, xx, yy = xy + x * y, xx + x * x, yy + y * y
     floor = PITCHES * count * _STEADY_VARIANCE
     return float(xy / np.sqrt(max(xx, floor) * max(yy, floor)))

@@ -46,6 +46,7 @@ class Search:
         self.verdicts = Verdicts(described, Lineup(tracks, matcher), among=query.others)
         if follow_covers:
             self.verdicts.follow_covers()
+            self.verdicts.expect_more()
 
     def matches(self, top: int, explain: bool = False) -> list[Match]:
         places = self.verdicts.order()[:top].tolist()

@@ -59,6 +59,12 @@ class Verdicts:
             self._transpositions[led] = (key + resemblance.transposition[led]) % PITCHES
             self._via[led] = anchor
 
+    def expect_more(self) -> None:
+        """A song with k covers found is k times as likely as another to have one more."""
+        probabilities = self.probabilities()[~self._is_near_copy]
+        found = probabilities[probabilities >= odds.COVER_PROBABILITY].sum()
+        self._prior += np.log(max(found, 1))
+
     def matches(self, query: Track, tracks: dict[int, Track], explain: bool) -> list[Match]:
         """For the tracks at some places, which must include the anchors, in the order given."""
         keys = {place: int(self._transpositions[place]) for place in tracks}
