@@ -20,11 +20,13 @@ _BYTES_PER_TRACK = {False: 10_000, True: 4_500}
 def catalog_of(tracks):
     """The folder of a catalog of that many tracks, built or finished if need be.
 
-    Past a million, the tracks are short: a scan costs the same, and the build far less.
+    It grows from the next smaller one. Past a million, the tracks added are short: a scan costs
+    the same, and the build far less.
     """
     folder, log = SCRATCH / f"catalog-{tracks}", SCRATCH / f"catalog-{tracks}.json"
-    smaller, short = SCRATCH / f"catalog-{SIZES[0]}", tracks > SIZES[1]
-    if not log.exists() and tracks > SIZES[0] and not short and catalog_of(SIZES[0]):
+    short, below = tracks > SIZES[-1], [size for size in SIZES if size < tracks]
+    if not log.exists() and below:
+        smaller = catalog_of(below[-1])
         # A catalog's files never change, so links make a safe copy.
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(smaller, folder, copy_function=os.link)
