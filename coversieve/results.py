@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from coversieve.arrays import I64, U8
 from coversieve.options import Matcher, Rejectors, Rule
 from coversieve.track import FRAME_RATE, ChromaKind, Track
+
+# Many OpenAPI tools misread the schema that pydantic gives a tuple.
+_TWO_NUMBERS = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+Pair = Annotated[tuple[float, float], WithJsonSchema(_TWO_NUMBERS)]
 
 
 class Result(BaseModel):
@@ -102,12 +107,12 @@ class Match(Result):
     """Whether it is a copy, a re-encoding or an excerpt of the query, or the other way round."""
     transposition: int
     """Semitones (0 to 11) to roll the query up to reach the track's key."""
-    query_span: tuple[float, float]
+    query_span: Pair
     """The start and end of the passage that matches best, in seconds. (0, 0) if none does."""
-    track_span: tuple[float, float]
+    track_span: Pair
     via: str | None = None
     """The ID of a surer match, if this is a cover only by its likeness to that one."""
-    path: list[tuple[float, float]] | None = None
+    path: list[Pair] | None = None
     """With `explain`: the pairs of seconds, in the query and in the track, that correspond."""
 
 

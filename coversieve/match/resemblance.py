@@ -45,7 +45,8 @@ def cosines(queries: F32, references: F32) -> F32:
     """(queries, references, 12 transpositions), of descriptors that are (21, 12) each."""
     rolled = queries[:, :, _ROLLS].transpose(0, 2, 1, 3).reshape(len(queries), PITCHES, -1)
     flat = references.reshape(len(references), rolled.shape[-1])
-    return np.asarray(rolled @ flat.T).transpose(0, 2, 1)
+    # BLAS would round differently with another number of threads.
+    return np.asarray(np.einsum("qkv,rv->qrk", rolled, flat))
 
 
 def movement(chroma: U8) -> float:

@@ -64,8 +64,10 @@ def encode(vector: F32, hub: float) -> I16:
 def decode(codes: I16) -> tuple[F32, F32]:
     """The (tracks, 21, 12) descriptors and the hub terms that codes stand for."""
     values = codes[:, :_SCALE_WORD].copy().view(np.int8).reshape(-1, _BANDS, CHANNELS, 2)
-    parts = values.transpose(0, 2, 1, 3).reshape(-1, PITCHES).astype(np.float32)
-    vectors = (parts @ _BASIS.T.astype(np.float32)).reshape(-1, CHANNELS, PITCHES)
+    parts = values.transpose(1, 3, 0, 2).reshape(PITCHES, -1).astype(np.float32)
+    # Unlike BLAS, einsum gives the same bits with any number of threads.
+    by_pitch = np.einsum("pb,bn->pn", _BASIS.astype(np.float32), parts)
+    vectors = np.ascontiguousarray(by_pitch.T).reshape(-1, CHANNELS, PITCHES)
     vectors *= (codes[:, _SCALE_WORD] * np.float32(_SCALE_UNIT))[:, None, None]
     return vectors, codes[:, _HUB_WORD] * np.float32(_HUB_UNIT)
 
