@@ -73,7 +73,7 @@ def test_features_are_as_defined(frames):
     chroma = random_chroma(frames, frames)
     chroma[4:9] = 0
     chroma[20:22] = 255
-    assert features_of(chroma)[:, :DEPTH] == pytest.approx(plain_features(chroma), abs=1e-4)
+    assert features_of(chroma)[:, :DEPTH] == pytest.approx(plain_features(chroma), abs=1e-3)
 
 
 @settings(max_examples=40)

@@ -17,6 +17,7 @@ import numpy as np
 from coversieve.arrays import F32, I16, I32
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
+from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, tile
 from coversieve.model.embedding import CHANNELS, DEPTH, WIDTH
 from coversieve.track import PITCHES
 
@@ -25,9 +26,8 @@ VARIANCE_FLOOR = 0.002
 
 _LANES = 16
 _ALL_LANES = (1 << _LANES) - 1
-_TILE_ROWS, _TILE_COLUMNS = 4, 32
 _PAIRS = DEPTH // 2
-# Integers multiply twice as fast. No step is longer than 2, so no sum of products overflows.
+# No step is longer than 2, so no sum of products overflows.
 _WORD_SCALE = 16_000.0
 
 
@@ -47,7 +47,7 @@ def _as_words(features: F32, step: int) -> simd.Vector:
 @kernel
 def as_rows(features: F32) -> I16:
     """A query's features with each step twice over, so that a transposition is an offset."""
-    rows = np.zeros((len(features) + -len(features) % _TILE_ROWS, 2 * WIDTH), np.int16)
+    rows = np.zeros((len(features) + -len(features) % TILE_ROWS, 2 * WIDTH), np.int16)
     for step in range(len(features)):
         for start in (0, DEPTH):
             simd.store(rows, 2 * step * WIDTH + start, _as_words(features, step))
@@ -57,11 +57,11 @@ def as_rows(features: F32) -> I16:
 @kernel
 def as_columns(features: F32) -> I32:
     """A reference's features as (tiles, pairs of values, steps), padded with silence."""
-    columns = np.zeros((-(-len(features) // _TILE_COLUMNS), _PAIRS, _TILE_COLUMNS), np.int32)
+    columns = np.zeros((-(-len(features) // TILE_COLUMNS), _PAIRS, TILE_COLUMNS), np.int32)
     for step in range(len(features)):
         pairs = simd.reinterpret(_as_words(features, step), np.int32)
         for pair in range(_PAIRS):
-            columns[step // _TILE_COLUMNS, pair, step % _TILE_COLUMNS] = simd.lane(pairs, pair)
+            columns[step // TILE_COLUMNS, pair, step % TILE_COLUMNS] = simd.lane(pairs, pair)
     return columns
 
 
@@ -71,40 +71,26 @@ def _load(values: F32, position: int) -> simd.Vector:
 
 
 @inlined
-def _times(pairs: simd.Vector, rows: I16, position: int) -> simd.Vector:
-    pair = simd.lane(simd.load(rows, position, np.int32, 1), 0)
-    spread = simd.reinterpret(simd.splat(pair, np.int32, _TILE_COLUMNS), np.int16)
-    return simd.pair_products(pairs, spread)
-
-
-@inlined
 def _keep(sums: simd.Vector, z: F32, i: int, j: int, by_row: F32, by_column: F32) -> None:
     """Store some inner products, and add their squares to those of their row and columns."""
     products = simd.convert(sums, np.float32) * _WORD_SCALE**-2
     simd.store(z, i * z.shape[1] + j, products)
-    for squares, at in ((by_row, i * _TILE_COLUMNS), (by_column, j)):
-        before = simd.load(squares, at, np.float32, _TILE_COLUMNS)
+    for squares, at in ((by_row, i * TILE_COLUMNS), (by_column, j)):
+        before = simd.load(squares, at, np.float32, TILE_COLUMNS)
         simd.store(squares, at, before + products * products)
 
 
 @kernel
 def z_scores(rows: I16, columns: I32, shape: tuple[int, int], transposition: int) -> F32:
     """(query steps, columns). Those past the reference's steps are zero, as silence is."""
-    (height, steps), width = shape, len(columns) * _TILE_COLUMNS
+    (height, steps), width = shape, len(columns) * TILE_COLUMNS
     z = np.empty((len(rows), width), np.float32)
-    row_parts = np.zeros(len(rows) * _TILE_COLUMNS, np.float32)
+    row_parts = np.zeros(len(rows) * TILE_COLUMNS, np.float32)
     by_column = np.zeros(width, np.float32)
-    for i in range(0, len(rows), _TILE_ROWS):
+    for i in range(0, len(rows), TILE_ROWS):
         first = 2 * i * WIDTH + (PITCHES - transposition) * CHANNELS
-        for j in range(0, width, _TILE_COLUMNS):
-            s0 = s1 = s2 = s3 = simd.splat(0, np.int32, _TILE_COLUMNS)
-            for pair in range(_PAIRS):
-                at = j * _PAIRS + pair * _TILE_COLUMNS
-                pairs = simd.reinterpret(simd.load(columns, at, np.int32, _TILE_COLUMNS), np.int16)
-                s0 += _times(pairs, rows, first + 2 * pair)
-                s1 += _times(pairs, rows, first + 2 * pair + 2 * WIDTH)
-                s2 += _times(pairs, rows, first + 2 * pair + 4 * WIDTH)
-                s3 += _times(pairs, rows, first + 2 * pair + 6 * WIDTH)
+        for j in range(0, width, TILE_COLUMNS):
+            s0, s1, s2, s3 = tile(rows, first, 2 * WIDTH, columns, j // TILE_COLUMNS)
             _keep(s0, z, i, j, row_parts, by_column)
             _keep(s1, z, i + 1, j, row_parts, by_column)
             _keep(s2, z, i + 2, j, row_parts, by_column)
@@ -112,7 +98,7 @@ def z_scores(rows: I16, columns: I32, shape: tuple[int, int], transposition: int
     # Features are centred, so every row and column has a mean of zero.
     by_row = np.empty(height, np.float32)
     for i in range(height):
-        by_row[i] = simd.total(simd.load(row_parts, i * _TILE_COLUMNS, np.float32, _TILE_COLUMNS))
+        by_row[i] = simd.total(simd.load(row_parts, i * TILE_COLUMNS, np.float32, TILE_COLUMNS))
     _to_weights(by_row, steps)
     _to_weights(by_column, height)
     for i in range(height):

@@ -26,14 +26,8 @@ def optimal_transposition(query: Array, reference: Array) -> int:
 
     The papers roll the reference the other way, and on a tie take the least such roll.
     """
-    return likely_transpositions(query, reference)[0]
-
-
-def likely_transpositions(query: Array, reference: Array) -> list[int]:
-    """All 12, from the OTI down."""
     totals = [np.ones(len(chroma)) @ chroma for chroma in (query, reference)]
-    rolls = np.argsort(-totals[1][_ROLLS] @ totals[0], kind="stable")
-    return [-roll % PITCHES for roll in rolls.tolist()]
+    return -int(np.argmax(totals[1][_ROLLS] @ totals[0])) % PITCHES
 
 
 def by_pitch(chroma: F32) -> F32:

@@ -14,7 +14,7 @@ import numpy as np
 from coversieve.align import chain
 from coversieve.align.alignment import Alignment
 from coversieve.align.chain import Costs
-from coversieve.align.inputs import as_chroma, likely_transpositions
+from coversieve.align.inputs import as_chroma, optimal_transposition
 from coversieve.arrays import F32, F64, I16, I32, I64, U8, Array
 from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import spread
@@ -23,7 +23,6 @@ from coversieve.model.embedding import STRIDE, Layers, bundled_weights, embed
 WINDOW_FRAMES = 1536
 """About 12 minutes."""
 _OVERLAP_FRAMES = 384
-_KEYS_TRIED = 2
 _STRICTNESS = np.array(Costs(threshold=0.6, cap=0, bend=-0.35, jump=0), np.float32)
 
 
@@ -34,13 +33,13 @@ class _Window(NamedTuple):
 
 
 def align(query: F32, reference: F32) -> Alignment:
-    """Align (frames, 12) chroma, in the better of the two keys that total chroma suggests.
+    """Align (frames, 12) chroma, in the key that total chroma suggests (the OTI).
 
     The score is that of the best chain. The path and spans are those of the best single passage.
     """
     query, reference = as_chroma(query, "query"), as_chroma(reference, "reference")
-    keys = likely_transpositions(query, reference)[:_KEYS_TRIED]
-    return _best(_windows(query, chain.as_rows), _windows(reference, chain.as_columns), keys)
+    key = optimal_transposition(query, reference)
+    return _best(_windows(query, chain.as_rows), _windows(reference, chain.as_columns), key)
 
 
 class Prepared:
@@ -72,7 +71,7 @@ class Prepared:
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:
         queries = _windows(query, chain.as_rows)
         return [
-            _best(queries, self._references[place], [key]) for place, key in transpositions.items()
+            _best(queries, self._references[place], key) for place, key in transpositions.items()
         ]
 
 
@@ -85,7 +84,7 @@ def _model() -> tuple[Layers, Costs]:
 def _windows(chroma: Array, lay_out: Callable[[F32], Array]) -> list[_Window]:
     windows = []
     for start in range(0, max(len(chroma) - _OVERLAP_FRAMES, 1), WINDOW_FRAMES - _OVERLAP_FRAMES):
-        frames = chroma[start : start + WINDOW_FRAMES].astype(np.float32)
+        frames = np.array(chroma[start : start + WINDOW_FRAMES], np.float32, order="C")
         features = embed(frames, *_model()[0])
         windows.append(_Window(start, len(features), lay_out(features)))
     return windows
@@ -99,14 +98,14 @@ def _both_scores(
     return chain.score(z, costs), chain.score(z, strict)
 
 
-def _best(queries: list[_Window], references: list[_Window], keys: list[int]) -> Alignment:
+def _best(queries: list[_Window], references: list[_Window], key: int) -> Alignment:
     costs, best = _model()[1], -1.0
-    for q, r, key in product(queries, references, keys):
+    for q, r in product(queries, references):
         z = chain.z_scores(q.features, r.features, (q.steps, r.steps), key)
         score = chain.score(z, costs)
         if score > best:
-            best, best_z, starts, transposition = score, z, (q.start, r.start), key
+            best, best_z, starts = score, z, (q.start, r.start)
     unbroken = costs._replace(jump=np.float32(np.inf))  # type: ignore[arg-type]
     cells, _, _ = chain.trace(best_z, unbroken)
     path = cells * STRIDE + np.array(starts, np.int32)
-    return Alignment.along(path, best, transposition, window=STRIDE)
+    return Alignment.along(path, best, key, window=STRIDE)

@@ -29,7 +29,7 @@ def as_copy(query: U8, track: U8, transposition: int) -> Alignment | None:
 
 
 def agreement(query: U8, track: U8) -> tuple[float, int]:
-    """The correlation of two tracks' detail in one key at their best lag, and that lag in frames."""
+    """For two tracks in one key: the correlation of their detail at the best lag, and that lag."""
     size = -(-(len(query) + len(track)) // _SIZE_STEP) * _SIZE_STEP
     pair = [_detail(chroma, size) for chroma in (query, track)]
     spectra = np.fft.rfft(pair)
@@ -68,7 +68,7 @@ def _detail(chroma: U8, size: int) -> F32:
 
 @kernel
 def _correlation(query: F32, track: F32, half_frames: int) -> float:
-    """Over the frames where both have detail, which must be half of those of the shorter or more."""
+    """Over the frames where both have detail, if those are half of the shorter's or more."""
     lag, halfway = half_frames // 2, half_frames % 2
     sounds = [(frames[0] != 0) | (frames[1] != 0) for frames in (query, track)]
     start, stop = max(-lag, 0), query.shape[1] - max(lag + 1, 0)

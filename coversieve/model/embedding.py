@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, Array
+from coversieve.arrays import F32, I16, I32, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.product import COLUMNS, ROWS, convolve
+from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, as_tiles, tile
 from coversieve.model.layers import CONTEXT_FRAMES, FLAT_VARIANCE
 from coversieve.track import PITCHES
 
@@ -30,13 +30,15 @@ PLANES = STRIDE + 1
 CHANNELS = 5
 DEPTH = PITCHES * CHANNELS
 """Values that describe a step, pitch by pitch."""
-WIDTH = 2 * COLUMNS
+WIDTH = 2 * TILE_COLUMNS
 """Those values with their padding."""
 
 _HALF = PITCHES // 2
 _HALF_DEPTH = DEPTH // 2
 _HALF_INPUTS = PLANES * _HALF
-_LANES = 16
+# What a value of 1 is as a 16-bit word. Inputs stay under 5, and weights under 8.
+_INPUT_SCALE, _WEIGHT_SCALE, _HIDDEN_SCALE = 4096.0, 4096.0, 512.0
+_MOST_HIDDEN = 16_000
 _INTERVALS = (np.arange(_HALF)[:, None] - np.arange(_HALF)) % PITCHES
 
 
@@ -44,20 +46,22 @@ class Layers(NamedTuple):
     """Both layers spelled out as matrices.
 
     A circular filter turns the sums of pitches a tritone apart into such sums, and their
-    differences into differences. Each layer is therefore two flat matrices over 6 pitches, which
+    differences into differences. Each layer is therefore two matrices over 6 pitches, which
     take half the products of one over 12.
     """
 
-    first: F32
+    first: I32
     bias: F32
-    second: F32
+    second: I32
 
     @classmethod
     def of(cls, weights: Mapping[str, Array]) -> "Layers":
         """From (taps, 12 intervals, inputs, outputs) filters."""
-        first, second = (_halved(weights[name]) for name in ("first", "second"))
-        second = np.pad(second, ((0, 0), (0, 0), (0, COLUMNS - _HALF_DEPTH)))
-        return cls(first.reshape(2, -1), np.tile(weights["bias"], _HALF), second.reshape(2, -1))
+        first, second = (
+            np.array([as_tiles(half, _WEIGHT_SCALE) for half in _halved(weights[name])])
+            for name in ("first", "second")
+        )
+        return cls(first, np.tile(weights["bias"] * np.float32(_HIDDEN_SCALE), _HALF), second)
 
 
 def _halved(filters: F32) -> F32:
@@ -73,75 +77,89 @@ def bundled_weights() -> dict[str, Array]:
 
 
 @kernel
-def embed(chroma: F32, first: F32, bias: F32, second: F32) -> F32:
+def embed(chroma: F32, first: I32, bias: F32, second: I32) -> F32:
     """(steps, 64) features of (frames, 12) chroma on any scale. Only `DEPTH` columns count.
 
     A step is at most of unit length before the track's mean is taken away, so a drone is all but
     zero. Steps that favour no pitch, silent ones among them, are exactly zero.
     """
     steps, hidden = len(chroma) // STRIDE, len(bias)
-    height = steps + -steps % ROWS
+    height = steps + -steps % TILE_ROWS
     inputs, pitched = _inputs(chroma, steps, height)
-    middle = np.empty((2, (height + TAPS - 1) * hidden), np.float32)
+    middle = np.zeros((2, height + TAPS - 1, hidden), np.int16)
+    outputs = np.empty((2, height, TILE_COLUMNS), np.int32)
+    sums, differences = inputs[0], inputs[1]
+    for_sums, for_differences = first[0], first[1]
+    for step in range(0, height, TILE_ROWS):
+        for number in range(len(for_sums)):
+            common = tile(sums, step * _HALF_INPUTS, _HALF_INPUTS, for_sums, number)
+            apart = tile(differences, step * _HALF_INPUTS, _HALF_INPUTS, for_differences, number)
+            offsets = simd.load(bias, number * TILE_COLUMNS, np.float32, TILE_COLUMNS)
+            at = (step + 1) * hidden + number * TILE_COLUMNS
+            _rectify(common[0], apart[0], offsets, middle, at)
+            _rectify(common[1], apart[1], offsets, middle, at + hidden)
+            _rectify(common[2], apart[2], offsets, middle, at + 2 * hidden)
+            _rectify(common[3], apart[3], offsets, middle, at + 3 * hidden)
+    middle[:, steps + 1 :] = 0
     for half in range(2):
-        shape = (1, TAPS * _HALF_INPUTS, hidden)
-        convolve(inputs[half], first[half], middle[half, hidden:-hidden], shape, _HALF_INPUTS, 0)
-        middle[half, :hidden] = 0
-        middle[half, (steps + 1) * hidden :] = 0
-    sums, differences = middle[0], middle[1]
-    for step in range(1, steps + 1):
-        for unit in range(0, hidden, _LANES):
-            at = step * hidden + unit
-            common, apart = _load(sums, at) + _load(bias, unit), _load(differences, at)
-            low, high = simd.maximum(common + apart, 0), simd.maximum(common - apart, 0)
-            simd.store(sums, at, low + high)
-            simd.store(differences, at, low - high)
-    outputs = np.empty((2, height * COLUMNS), np.float32)
-    for half in range(2):
-        convolve(middle[half], second[half], outputs[half], (1, TAPS * hidden, COLUMNS), hidden, 0)
+        words, weights, out = middle[half], second[half], outputs[half]
+        for step in range(0, height, TILE_ROWS):
+            for row, values in enumerate(tile(words, step * hidden, hidden, weights, 0)):
+                simd.store(out, (step + row) * TILE_COLUMNS, values)
     return _centred(outputs, pitched)
 
 
 @inlined
-def _load(values: F32, position: int) -> simd.Vector:
-    return simd.load(values, position, np.float32, _LANES)
+def _rectify(
+    common: simd.Vector, apart: simd.Vector, bias: simd.Vector, middle: I16, position: int
+) -> None:
+    """Rectify the two pitches of a tritone, and store their sum and their difference."""
+    scale = _HIDDEN_SCALE / (_INPUT_SCALE * _WEIGHT_SCALE)
+    mean = simd.convert(common, np.float32) * scale + bias + 0.5
+    gap = simd.convert(apart, np.float32) * scale
+    low, high = _as_word(mean + gap), _as_word(mean - gap)
+    simd.store(middle, position, low + high)
+    simd.store(middle, middle.size // 2 + position, low - high)
+
+
+@inlined
+def _as_word(values: simd.Vector) -> simd.Vector:
+    return simd.convert(simd.minimum(simd.maximum(values, 0), _MOST_HIDDEN), np.int16)
 
 
 @kernel
-def _inputs(chroma: F32, steps: int, height: int) -> tuple[F32, F32]:
+def _inputs(chroma: F32, steps: int, height: int) -> tuple[I16, F32]:
     """The network's input behind a silent step, and 1 for each step that has a pitch."""
-    inputs = np.zeros((2, height + TAPS - 1, _HALF, PLANES), np.float32)
+    inputs = np.zeros((2, height + TAPS - 1, _HALF, PLANES), np.int16)
     pitched = np.zeros(steps, np.float32)
-    running = np.zeros((2, steps + 1, _HALF), np.float32)
+    running = np.zeros((steps + 1, 2, _HALF), np.int32)
     for step in range(steps):
+        for half in range(2):
+            for pitch in range(_HALF):
+                running[step + 1, half, pitch] = running[step, half, pitch]
         for plane in range(STRIDE):
             frame = step * STRIDE + plane
             mean, gain = _standardising(chroma, frame)
             pitched[step] = max(pitched[step], gain > 0)
             for pitch in range(_HALF):
                 low, high = chroma[frame, pitch] - mean, chroma[frame, pitch + _HALF] - mean
-                inputs[0, step + 1, pitch, plane] = (low + high) * gain
-                inputs[1, step + 1, pitch, plane] = (low - high) * gain
+                for half, value in enumerate((low + high, low - high)):
+                    inputs[half, step + 1, pitch, plane] = word = np.int32(value * gain)
+                    running[step + 1, half, pitch] += word
     reach = CONTEXT_FRAMES // STRIDE
-    for half in range(2):
-        for step in range(steps):
+    for step in range(steps):
+        start, stop = np.uintp(max(step - reach, 0)), np.uintp(min(step + reach + 1, steps))
+        share = np.float32(1 / (STRIDE * (stop - start)))
+        for half in range(2):
             for pitch in range(_HALF):
-                total = running[half, step, pitch]
-                for plane in range(STRIDE):
-                    total += inputs[half, step + 1, pitch, plane]
-                running[half, step + 1, pitch] = total
-        for step in range(steps):
-            start, stop = np.uintp(max(step - reach, 0)), np.uintp(min(step + reach + 1, steps))
-            share = np.float32(1 / (STRIDE * (stop - start)))
-            for pitch in range(_HALF):
-                around = running[half, stop, pitch] - running[half, start, pitch]
-                inputs[half, step + 1, pitch, STRIDE] = around * share
-    return inputs.reshape(2, -1), pitched
+                around = running[stop, half, pitch] - running[start, half, pitch]
+                inputs[half, step + 1, pitch, STRIDE] = np.float32(around) * share
+    return inputs, pitched
 
 
 @inlined
 def _standardising(chroma: F32, frame: int) -> tuple[float, float]:
-    """A frame's mean and the gain that standardises it, which is 0 if it favours no pitch."""
+    """A frame's mean and the gain that makes standard words of it, or 0 if it favours no pitch."""
     least = peak = chroma[frame, 0]
     total = power = 0.0
     for pitch in range(PITCHES):
@@ -151,16 +169,21 @@ def _standardising(chroma: F32, frame: int) -> tuple[float, float]:
         power += np.float64(value) * value
     mean = total * (1 / PITCHES)
     variance = power * (1 / PITCHES) - mean * mean + FLAT_VARIANCE * peak * peak
-    return mean, 1 / np.sqrt(variance) if peak > least else 0.0
+    return mean, _INPUT_SCALE / np.sqrt(variance) if peak > least else 0.0
+
+
+@inlined
+def _output(outputs: I32, row: int) -> simd.Vector:
+    sums = simd.load(outputs, row * TILE_COLUMNS, np.int32, TILE_COLUMNS)
+    return simd.convert(sums, np.float32) * (1 / (_HIDDEN_SCALE * _WEIGHT_SCALE))
 
 
 @kernel
-def _centred(outputs: F32, pitched: F32) -> F32:
+def _centred(outputs: I32, pitched: F32) -> F32:
     features = np.zeros((len(pitched), WIDTH), np.float32)
     mean = simd.splat(0, np.float32, WIDTH)
     for step in range(len(pitched)):
-        common = simd.load(outputs, step * COLUMNS, np.float32, COLUMNS)
-        apart = simd.load(outputs, outputs.shape[1] + step * COLUMNS, np.float32, COLUMNS)
+        common, apart = _output(outputs, step), _output(outputs, outputs.shape[1] + step)
         power = simd.total(common * common + apart * apart) * np.float32(2)
         gain = pitched[step] / np.sqrt(power + np.float32(1))
         simd.store(features, step * WIDTH, (common + apart) * gain)

@@ -1,0 +1,42 @@
+"""Tiles of a matrix product of 16-bit integers, which multiply twice as fast as floats."""
+
+import numpy as np
+
+from coversieve.arrays import I16, I32, Array
+from coversieve.kernels import simd
+from coversieve.kernels.jit import inlined
+
+TILE_ROWS = 4
+TILE_COLUMNS = 32
+
+
+def as_tiles(matrix: Array, scale: float) -> I32:
+    """A (depth, columns) right-hand matrix, scaled, as (tiles, pairs of words, 32 columns)."""
+    words = np.rint(np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % TILE_COLUMNS))) * scale)
+    tiles = words.astype(np.int16).reshape(len(words) // 2, 2, -1, TILE_COLUMNS)
+    return np.ascontiguousarray(tiles.transpose(2, 0, 3, 1)).view(np.int32)[..., 0].copy()
+
+
+@inlined
+def tile(left: I16, start: int, row_step: int, right: I32, number: int) -> tuple[simd.Vector, ...]:
+    """Four rows of the product with one of `right`'s tiles, as 32-bit sums.
+
+    The left matrix's rows begin at position `start`, `row_step` apart, and may overlap.
+    """
+    s0 = s1 = s2 = s3 = simd.splat(0, np.int32, TILE_COLUMNS)
+    depth = right.shape[1]
+    for pair in range(depth):
+        values = simd.load(right, (number * depth + pair) * TILE_COLUMNS, np.int32, TILE_COLUMNS)
+        pairs, at = simd.reinterpret(values, np.int16), start + 2 * pair
+        s0 += _times(pairs, left, at)
+        s1 += _times(pairs, left, at + row_step)
+        s2 += _times(pairs, left, at + 2 * row_step)
+        s3 += _times(pairs, left, at + 3 * row_step)
+    return s0, s1, s2, s3
+
+
+@inlined
+def _times(pairs: simd.Vector, left: I16, position: int) -> simd.Vector:
+    pair = simd.lane(simd.load(left, position, np.int32, 1), 0)
+    repeated = simd.reinterpret(simd.splat(pair, np.int32, TILE_COLUMNS), np.int16)
+    return simd.pair_products(pairs, repeated)
