@@ -180,9 +180,10 @@ def compare(tracks):
         ms = median_ms(ours, places)
         rows = [["ours", f"{ms:.2f}", f"{recall:.4f}", "", ""]]
         for name, (theirs, their_recall, words, _) in peers.items():
-            rows.append(
-                [name, f"{theirs:.1f}", f"{their_recall:.4f}", f"{theirs / ms:.1f}x", words]
+            time_taken, ratio = (
+                (f"{theirs:.1f}", f"{theirs / ms:.1f}x") if theirs < np.inf else ("", "")
             )
+            rows.append([name, time_taken, f"{their_recall:.4f}", ratio, words])
         print(f"{tracks:,} tracks, keeping 1%; {machine()}")
         print_table(["scan", "ms", "recall", "ratio", "setting"], rows)
 

@@ -35,6 +35,8 @@ _SCALE_UNIT = 2.0**-21
 _HUB_UNIT = 2.0**-14
 _PREFETCH_WORDS = 2 * _WORDS * BLOCK
 
+Sums = tuple[simd.Vector, simd.Vector]
+
 _TURNS = 2 * np.pi / PITCHES * np.arange(PITCHES)[:, None]
 # (pitch, part): the real and imaginary waves of each band.
 _WAVES = np.concatenate(
@@ -129,17 +131,27 @@ def _times(pairs: simd.Vector, factor: int) -> simd.Vector:
 
 
 @inlined
+def _add_word(codes: I16, block: int, factors: I32, query: int, word: int, sums: Sums) -> Sums:
+    simd.prefetch(codes, block + word * BLOCK + _PREFETCH_WORDS)
+    pairs = simd.convert(simd.load(codes, block + word * BLOCK, np.int8, 32), np.int16)
+    real, imaginary = _times(pairs, factors[query, word, 0]), _times(pairs, factors[query, word, 1])
+    return sums[0] + real, sums[1] + imaginary
+
+
+@inlined
 def _multiply(codes: I16, block: int, factors: I32, query: int, products: F32) -> None:
     """The parts of the inner products of 16 tracks with one query."""
+    zero = simd.splat(0, np.int32, BLOCK)
     for band in range(_BANDS):
-        real = imaginary = simd.splat(0, np.int32, BLOCK)
-        for word in range(band * CHANNELS, (band + 1) * CHANNELS):
-            simd.prefetch(codes, block + word * BLOCK + _PREFETCH_WORDS)
-            pairs = simd.convert(simd.load(codes, block + word * BLOCK, np.int8, 32), np.int16)
-            real += _times(pairs, factors[query, word, 0])
-            imaginary += _times(pairs, factors[query, word, 1])
-        simd.store(products, 2 * band * BLOCK, simd.convert(real, np.float32))
-        simd.store(products, (2 * band + 1) * BLOCK, simd.convert(imaginary, np.float32))
+        # Three sums at a time, as each addition would otherwise wait for the last.
+        first = second = third = (zero, zero)
+        for word in range(band * CHANNELS, (band + 1) * CHANNELS, 3):
+            first = _add_word(codes, block, factors, query, word, first)
+            second = _add_word(codes, block, factors, query, word + 1, second)
+            third = _add_word(codes, block, factors, query, word + 2, third)
+        for part in range(2):
+            total = simd.convert(first[part] + second[part] + third[part], np.float32)
+            simd.store(products, (2 * band + part) * BLOCK, total)
 
 
 @inlined
