@@ -1,6 +1,7 @@
 """How well `match` does: on dev, on covers80, across kinds of chroma, and on altered audio.
 
     python -m benchmarks.match dev [--matcher NAME]
+    python -m benchmarks.match million [--every N]
     python -m benchmarks.match covers80 FOLDER [--matcher NAME]
     python -m benchmarks.match rules FOLDER
     python -m benchmarks.match kinds CHROMA
@@ -18,13 +19,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import alterations
+from benchmarks.big_catalog import catalog_of
 from benchmarks.common import COVERSIEVE, SCRATCH, data_folder, print_table
 from benchmarks.peer_chroma import KINDS, audio_files
 from coversieve import Catalog, Track
 from coversieve.evaluate import tables
 from coversieve.evaluate.experiment import trials_of
 from coversieve.evaluate.figures import Evaluation
-from coversieve.evaluate.labels import Works, labels_from_folders
+from coversieve.evaluate.labels import Works, labels_from_folders, read_labels
 from coversieve.evaluate.matching import match_figures
 from coversieve.features.audio import from_samples
 from coversieve.features.spectra import SAMPLE_RATE
@@ -55,6 +57,15 @@ def dev_catalog():
 
 def dev(arguments):
     evaluate(dev_catalog(), arguments.matcher, "--labels", data_folder() / "shs100k/dev.csv")
+
+
+def million(arguments):
+    """Dev's queries among a million tracks, nearly all of them spliced from the train split."""
+    snapshot = Catalog.open(catalog_of(1_000_000)).snapshot
+    works = Works.of(snapshot, read_labels([data_folder() / "shs100k/dev.csv"]))
+    trials = trials_of(snapshot, works)[:: arguments.every]
+    for table in tables.match_tables(match_figures(trials, MatchOptions(), Progress())):
+        print_table(table.header, table.rows)
 
 
 def covers80(arguments):
@@ -172,6 +183,7 @@ def not_music(arguments):
 def main():
     parts = {
         "dev": dev,
+        "million": million,
         "covers80": covers80,
         "rules": rules,
         "kinds": kinds,
@@ -184,9 +196,9 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--matcher", default=MatchOptions().matcher)
-    parser.add_argument("--every", type=int, default=4, help="Alter one recording in so many.")
+    parser.add_argument("--every", type=int, default=4, help="Take one recording in so many.")
     arguments = parser.parse_args()
-    if arguments.folder is None and arguments.part != "dev":
+    if arguments.folder is None and arguments.part not in ("dev", "million"):
         parser.error(f"{arguments.part} needs a folder")
     parts[arguments.part](arguments)
 

@@ -90,7 +90,7 @@ def z_scores(rows: I16, columns: I32, shape: tuple[int, int], transposition: int
     for i in range(0, len(rows), TILE_ROWS):
         first = 2 * i * WIDTH + (PITCHES - transposition) * CHANNELS
         for j in range(0, width, TILE_COLUMNS):
-            s0, s1, s2, s3 = tile(rows, first, 2 * WIDTH, columns, j // TILE_COLUMNS)
+            s0, s1, s2, s3 = tile(rows, first, 2 * WIDTH, columns, j // TILE_COLUMNS, DEPTH)
             _keep(s0, z, i, j, row_parts, by_column)
             _keep(s1, z, i + 1, j, row_parts, by_column)
             _keep(s2, z, i + 2, j, row_parts, by_column)

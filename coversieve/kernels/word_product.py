@@ -18,15 +18,19 @@ def as_tiles(matrix: Array, scale: float) -> I32:
 
 
 @inlined
-def tile(left: I16, start: int, row_step: int, right: I32, number: int) -> tuple[simd.Vector, ...]:
+def tile(
+    left: I16, start: int, row_step: int, right: I32, number: int, depth: int
+) -> tuple[simd.Vector, ...]:
     """Four rows of the product with one of `right`'s tiles, as 32-bit sums.
 
-    The left matrix's rows begin at position `start`, `row_step` apart, and may overlap.
+    The left matrix's rows begin at position `start`, `row_step` apart, and may overlap. A
+    constant `depth` lets the loop unroll.
     """
     s0 = s1 = s2 = s3 = simd.splat(0, np.int32, TILE_COLUMNS)
-    depth = right.shape[1]
-    for pair in range(depth):
-        values = simd.load(right, (number * depth + pair) * TILE_COLUMNS, np.int32, TILE_COLUMNS)
+    for pair in range(depth // 2):
+        values = simd.load(
+            right, (number * (depth // 2) + pair) * TILE_COLUMNS, np.int32, TILE_COLUMNS
+        )
         pairs, at = simd.reinterpret(values, np.int16), start + 2 * pair
         s0 += _times(pairs, left, at)
         s1 += _times(pairs, left, at + row_step)

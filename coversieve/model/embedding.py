@@ -91,9 +91,10 @@ def embed(chroma: F32, first: I32, bias: F32, second: I32) -> F32:
     sums, differences = inputs[0], inputs[1]
     for_sums, for_differences = first[0], first[1]
     for step in range(0, height, TILE_ROWS):
+        start, depth = step * _HALF_INPUTS, TAPS * _HALF_INPUTS
         for number in range(len(for_sums)):
-            common = tile(sums, step * _HALF_INPUTS, _HALF_INPUTS, for_sums, number)
-            apart = tile(differences, step * _HALF_INPUTS, _HALF_INPUTS, for_differences, number)
+            common = tile(sums, start, _HALF_INPUTS, for_sums, number, depth)
+            apart = tile(differences, start, _HALF_INPUTS, for_differences, number, depth)
             offsets = simd.load(bias, number * TILE_COLUMNS, np.float32, TILE_COLUMNS)
             at = (step + 1) * hidden + number * TILE_COLUMNS
             _rectify(common[0], apart[0], offsets, middle, at)
@@ -104,7 +105,8 @@ def embed(chroma: F32, first: I32, bias: F32, second: I32) -> F32:
     for half in range(2):
         words, weights, out = middle[half], second[half], outputs[half]
         for step in range(0, height, TILE_ROWS):
-            for row, values in enumerate(tile(words, step * hidden, hidden, weights, 0)):
+            rows = tile(words, step * hidden, hidden, weights, 0, TAPS * hidden)
+            for row, values in enumerate(rows):
                 simd.store(out, (step + row) * TILE_COLUMNS, values)
     return _centred(outputs, pitched)
 
@@ -158,18 +160,24 @@ def _inputs(chroma: F32, steps: int, height: int) -> tuple[I16, F32]:
 
 
 @inlined
-def _standardising(chroma: F32, frame: int) -> tuple[float, float]:
+def _third(chroma: F32, frame: int, third: int) -> simd.Vector:
+    return simd.load(chroma, frame * PITCHES + 4 * third, np.float32, 4)
+
+
+@inlined
+def _standardising(chroma: F32, frame: int) -> tuple[np.float32, np.float32]:
     """A frame's mean and the gain that makes standard words of it, or 0 if it favours no pitch."""
-    least = peak = chroma[frame, 0]
-    total = power = 0.0
-    for pitch in range(PITCHES):
-        value = chroma[frame, pitch]
-        least, peak = min(least, value), max(peak, value)
-        total += value
-        power += np.float64(value) * value
-    mean = total * (1 / PITCHES)
-    variance = power * (1 / PITCHES) - mean * mean + FLAT_VARIANCE * peak * peak
-    return mean, _INPUT_SCALE / np.sqrt(variance) if peak > least else 0.0
+    low, middle, high = _third(chroma, frame, 0), _third(chroma, frame, 1), _third(chroma, frame, 2)
+    peaks = simd.maximum(simd.maximum(low, middle), high)
+    peak = max(simd.lane(peaks, 0), simd.lane(peaks, 1), simd.lane(peaks, 2), simd.lane(peaks, 3))
+    total = simd.total(low + middle + high)
+    power = simd.total(low * low + middle * middle + high * high)
+    is_flat = simd.total((low - peak) + (middle - peak) + (high - peak)) == 0
+    mean = total * np.float32(1 / PITCHES)
+    variance = power * np.float32(1 / PITCHES) - mean * mean
+    variance += np.float32(FLAT_VARIANCE) * peak * peak
+    is_pitched = variance > 0 and not is_flat
+    return mean, np.float32(_INPUT_SCALE) / np.sqrt(variance) if is_pitched else np.float32(0)
 
 
 @inlined
