@@ -17,7 +17,7 @@ import numpy as np
 from coversieve.arrays import F32, I16, I32
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, tile
+from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, on_cache_line, tile
 from coversieve.model.embedding import CHANNELS, DEPTH, WIDTH
 from coversieve.track import PITCHES
 
@@ -57,7 +57,9 @@ def as_rows(features: F32) -> I16:
 @kernel
 def as_columns(features: F32) -> I32:
     """A reference's features as (tiles, pairs of values, steps), padded with silence."""
-    columns = np.zeros((-(-len(features) // TILE_COLUMNS), _PAIRS, TILE_COLUMNS), np.int32)
+    tiles = -(-len(features) // TILE_COLUMNS)
+    columns = on_cache_line(tiles * _PAIRS * TILE_COLUMNS).reshape(tiles, _PAIRS, TILE_COLUMNS)
+    columns[tiles - 1 :] = 0
     for step in range(len(features)):
         pairs = simd.reinterpret(_as_words(features, step), np.int32)
         for pair in range(_PAIRS):
@@ -84,7 +86,7 @@ def _keep(sums: simd.Vector, z: F32, i: int, j: int, by_row: F32, by_column: F32
 def z_scores(rows: I16, columns: I32, shape: tuple[int, int], transposition: int) -> F32:
     """(query steps, columns). Those past the reference's steps are zero, as silence is."""
     (height, steps), width = shape, len(columns) * TILE_COLUMNS
-    z = np.empty((len(rows), width), np.float32)
+    z = on_cache_line(len(rows) * width).view(np.float32).reshape(len(rows), width)
     row_parts = np.zeros(len(rows) * TILE_COLUMNS, np.float32)
     by_column = np.zeros(width, np.float32)
     for i in range(0, len(rows), TILE_ROWS):

@@ -4,7 +4,7 @@ import numpy as np
 
 from coversieve.arrays import I16, I32, Array
 from coversieve.kernels import simd
-from coversieve.kernels.jit import inlined
+from coversieve.kernels.jit import inlined, kernel
 
 TILE_ROWS = 4
 TILE_COLUMNS = 32
@@ -15,6 +15,14 @@ def as_tiles(matrix: Array, scale: float) -> I32:
     words = np.rint(np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % TILE_COLUMNS))) * scale)
     tiles = words.astype(np.int16).reshape(len(words) // 2, 2, -1, TILE_COLUMNS)
     return np.ascontiguousarray(tiles.transpose(2, 0, 3, 1)).view(np.int32)[..., 0].copy()
+
+
+@kernel
+def on_cache_line(count: int) -> I32:
+    """Room for `count` 4-byte values. Vectors that straddle two lines move at half the speed."""
+    room = np.empty(count + 16, np.int32)
+    start = (64 - np.int64(room.ctypes.data) % 64) % 64 // 4
+    return room[start : start + count]
 
 
 @inlined

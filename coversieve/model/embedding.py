@@ -15,7 +15,7 @@ import numpy as np
 from coversieve.arrays import F32, I16, I32, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, as_tiles, tile
+from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, as_tiles, on_cache_line, tile
 from coversieve.model.layers import CONTEXT_FRAMES, FLAT_VARIANCE
 from coversieve.track import PITCHES
 
@@ -57,11 +57,15 @@ class Layers(NamedTuple):
     @classmethod
     def of(cls, weights: Mapping[str, Array]) -> "Layers":
         """From (taps, 12 intervals, inputs, outputs) filters."""
-        first, second = (
-            np.array([as_tiles(half, _WEIGHT_SCALE) for half in _halved(weights[name])])
-            for name in ("first", "second")
-        )
+        first, second = (_tiled(_halved(weights[name])) for name in ("first", "second"))
         return cls(first, np.tile(weights["bias"] * np.float32(_HIDDEN_SCALE), _HALF), second)
+
+
+def _tiled(halves: F32) -> I32:
+    tiles = np.array([as_tiles(half, _WEIGHT_SCALE) for half in halves])
+    placed = on_cache_line(tiles.size).reshape(tiles.shape)
+    placed[:] = tiles
+    return placed
 
 
 def _halved(filters: F32) -> F32:
