@@ -27,7 +27,7 @@ def demo(
         Path | None, Option(metavar="DIR", help="Only write the demo catalog, to a new folder.")
     ] = None,
 ) -> None:
-    """Generate songs and covers of them, index them, show a query and serve them.
+    """Try it on generated songs: index them, show a query, and serve.
 
     \b
     coversieve demo
