@@ -57,7 +57,7 @@ LabelFiles = Annotated[
     ),
 ]
 # An option takes one value, so the files that follow the first arrive as arguments.
-MoreLabelFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="[FILE]")]
+MoreLabelFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")]
 LabelsFromFolders = Annotated[
     bool, Option("--labels-from-folders", help="The files in one folder are one work.")
 ]
