@@ -2,32 +2,52 @@
 
 import numpy as np
 
-from coversieve.arrays import F32, Array
+from coversieve.arrays import F32, F64, Array
 from coversieve.errors import InputError
+from coversieve.kernels.jit import kernel
 from coversieve.track import PITCHES
 
 LANES = 16
 """Frames that a kernel takes at a time."""
-
-_ROLLS = (np.arange(PITCHES) - np.arange(PITCHES)[:, None]) % PITCHES
 
 
 def as_chroma(chroma: Array, name: str) -> F32:
     frames = np.ascontiguousarray(chroma, dtype=np.float32)
     if frames.ndim != 2 or frames.shape[1] != PITCHES or not len(frames):
         raise InputError(f"The {name} has shape {frames.shape}; give frames × {PITCHES} chroma.")
-    if not (frames.min() >= 0 and frames.max() < 1e15):
+    if not _is_plain(frames):
         raise InputError(f"The {name} holds negative, NaN or huge values; give plain chroma.")
     return frames
 
 
+@kernel
+def _is_plain(frames: F32) -> bool:
+    values, faults = frames.ravel(), 0
+    for at in range(len(values)):
+        faults += not (values[at] >= 0) & (values[at] < np.float32(1e15))
+    return faults == 0
+
+
+@kernel
 def optimal_transposition(query: Array, reference: Array) -> int:
     """Semitones to roll the query up, by the two tracks' total chroma (the OTI).
 
     The papers roll the reference the other way, and on a tie take the least such roll.
     """
-    totals = [np.ones(len(chroma)) @ chroma for chroma in (query, reference)]
-    return -int(np.argmax(totals[1][_ROLLS] @ totals[0])) % PITCHES
+    ours, theirs, fits = _totals(query), _totals(reference), np.zeros(PITCHES)
+    for roll in range(PITCHES):
+        for pitch in range(PITCHES):
+            fits[roll] += ours[pitch] * theirs[pitch - roll]
+    return -int(np.argmax(fits)) % PITCHES
+
+
+@kernel
+def _totals(chroma: Array) -> F64:
+    totals = np.zeros(PITCHES)
+    for frame in range(len(chroma)):
+        for pitch in range(PITCHES):
+            totals[pitch] += chroma[frame, pitch]
+    return totals
 
 
 def by_pitch(chroma: F32) -> F32:

@@ -84,7 +84,7 @@ def _model() -> tuple[Layers, Costs]:
 def _windows(chroma: Array, lay_out: Callable[[F32], Array]) -> list[_Window]:
     windows = []
     for start in range(0, max(len(chroma) - _OVERLAP_FRAMES, 1), WINDOW_FRAMES - _OVERLAP_FRAMES):
-        frames = np.array(chroma[start : start + WINDOW_FRAMES], np.float32, order="C")
+        frames = np.ascontiguousarray(chroma[start : start + WINDOW_FRAMES], np.float32)
         features = embed(frames, *_model()[0])
         windows.append(_Window(start, len(features), lay_out(features)))
     return windows
@@ -105,7 +105,15 @@ def _best(queries: list[_Window], references: list[_Window], key: int) -> Alignm
         score = chain.score(z, costs)
         if score > best:
             best, best_z, starts = score, z, (q.start, r.start)
-    unbroken = costs._replace(jump=np.float32(np.inf))  # type: ignore[arg-type]
-    cells, _, _ = chain.trace(best_z, unbroken)
-    path = cells * STRIDE + np.array(starts, np.int32)
-    return Alignment.along(path, best, key, window=STRIDE)
+    return Alignment.along(_best_passage(best_z, costs, starts), best, key, window=STRIDE)
+
+
+@kernel
+def _best_passage(z: F32, costs: Costs, starts: tuple[int, int]) -> I32:
+    """Its path in frames, for windows that begin at `starts`."""
+    unbroken = Costs(costs.threshold, costs.cap, costs.bend, np.float32(np.inf))  # type: ignore[arg-type]
+    path = chain.trace(z, unbroken)[0]
+    for step in range(len(path)):
+        for side in range(2):
+            path[step, side] = path[step, side] * STRIDE + starts[side]
+    return path
