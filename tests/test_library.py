@@ -7,8 +7,10 @@ import pytest
 
 import coversieve
 from coversieve import Catalog, InputError, MissingDataError, UnknownTrackError, from_chroma
+from coversieve.kernels.sharing import in_company
 from coversieve.options import ProgressionOptions, PruneOptions
-from tests.support import all_ids, index, random_chroma, save
+from coversieve.reject import progression
+from tests.support import all_ids, eventually, index, random_chroma, save
 
 QUERY = "amber-avenue/original"
 
@@ -100,3 +102,17 @@ def test_a_rejector_without_its_data_says_so(song_catalog, tmp_path):
     with pytest.raises(MissingDataError, match=r"cens chroma and the catalog hpcp.*progression"):
         Catalog.open(tmp_path / "c").prune(cens, rejectors={"chroma": {}})
     assert Catalog.open(tmp_path / "c").prune(cens).ids == ["a"]
+
+
+def test_queries_that_arrive_during_a_scan_share_the_next(song_catalog, monkeypatch):
+    ids, real, sizes = all_ids(song_catalog)[:5], progression._pass, []
+    expected = list(map(song_catalog.prune, ids))
+
+    def held_until_all_wait(snapshot, queries):
+        sizes.append(len(queries))
+        eventually(lambda: sum(sizes) + len(progression._PASSES[snapshot]._waiting) == 5, 30)
+        return real(snapshot, queries)
+
+    monkeypatch.setattr(progression, "_pass", held_until_all_wait)
+    assert list(in_company(song_catalog.prune, ids)) == expected
+    assert len(sizes) <= 2

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -27,6 +26,7 @@ class Rejector(ABC, Generic[Settings]):
             raise MissingDataError(lack)
         self.query = query
         self.options = options
+        self._ranking: Ranking | None = None
 
     @classmethod
     def lack(cls, query: Query) -> str | None:
@@ -60,9 +60,11 @@ class Rejector(ABC, Generic[Settings]):
         """Costs in the unit that users see."""
         return costs.astype(np.float64)
 
-    @cached_property
+    @property
     def ranking(self) -> Ranking:
-        return self.rank()
+        # Python 3.11's cached_property has one lock for all instances, so scans would take turns.
+        self._ranking = self._ranking or self.rank()
+        return self._ranking
 
     def query_descriptors(self) -> dict[str, Array]:
         if type(self) not in self.query.described:
