@@ -55,6 +55,7 @@ def encode(
     options: dict[str, str] | None = None,
     codec_options: dict[str, str] | None = None,
     video_seconds: int = 0,
+    sound_tracks: int = 1,
 ) -> bytes:
     """A file with the same samples in each channel. Without samples it has no audio stream."""
     file = io.BytesIO()
@@ -68,7 +69,7 @@ def encode(
             feeds.append(
                 (picture, [av.VideoFrame.from_ndarray(black) for _ in range(video_seconds)])
             )
-        if len(samples):
+        for _ in range(sound_tracks if len(samples) else 0):
             sound = output.add_stream(codec, rate=rate, layout=layout, options=codec_options)
             channels = np.repeat(samples.astype(np.float32), av.AudioLayout(layout).nb_channels)
             frame = av.AudioFrame.from_ndarray(channels[None], format="flt", layout=layout)

@@ -100,6 +100,23 @@ def test_any_channel_count_and_rate(channels: int, rate: int) -> None:
     assert chords_heard(analyse(plain_wav(samples, rate)))
 
 
+def test_other_streams_take_nothing_from_the_sound() -> None:
+    song = music(3, 48_000)
+    assert analyse(
+        encode(song, 48_000, "matroska", "flac", sound_tracks=4)
+    ).duration == pytest.approx(3)
+    settings = {"codec_options": {"b": "64k"}}
+    alone, second = (
+        encode(song, 48_000, "asf", "wmav2", video_seconds=s, **settings) for s in (0, 3)
+    )
+    assert analyse(second).duration == analyse(alone).duration
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm() -> None:
+    data = encode(music(3, 8_000), 8_000, tags={"title": "Cafe!"}).replace(b"Cafe", b"Caf\xe9")
+    assert analyse(data).title == "Caf\ufffd!"
+
+
 def test_rate_and_channels_may_change_midway() -> None:
     bare = {"write_xing": "0", "id3v2_version": "0"}
     halves = [

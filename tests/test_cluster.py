@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
 
-from coversieve import Catalog
+from coversieve import Catalog, InputError
+from coversieve_indexer.cluster import cluster_workers
 from tests.support import (
     COVERSIEVE,
     eventually,
@@ -30,7 +32,8 @@ def cluster(folder):
     address, dask = f"tcp://127.0.0.1:{free_port()}", program("dask")
     local = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
-        stack.enter_context(running(dask, "scheduler", "--host", address, *local, cwd=folder))
+        scheduler = running(dask, "scheduler", "--host", address, *local, cwd=folder)
+        scheduler = stack.enter_context(scheduler)
         worker = [
             dask,
             "worker",
@@ -45,7 +48,7 @@ def cluster(folder):
         workers = [stack.enter_context(running(*worker, cwd=folder)) for _ in range(2)]
         client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, 120)
-        yield address, client, workers
+        yield address, client, scheduler, workers
 
 
 def test_a_cluster_that_loses_a_worker_builds_the_catalog_of_the_local_pool(tmp_path):
@@ -55,7 +58,7 @@ def test_a_cluster_that_loses_a_worker_builds_the_catalog_of_the_local_pool(tmp_
         save(source / f"{seed}.npy", seed)
     (source / "broken.npy").write_text("nothing")
     indexing = ["index", source, "--catalog", tmp_path / "far", "--frame-rate", 2.153, "--json"]
-    with cluster(tmp_path) as (address, client, workers):
+    with cluster(tmp_path) as (address, client, scheduler, workers):
 
         def busy_describing():
             busy = [a for a, tasks in client.processing().items() if tasks]
@@ -80,3 +83,7 @@ def test_a_cluster_that_loses_a_worker_builds_the_catalog_of_the_local_pool(tmp_
 
         save(source / "0.npy", 9999)
         assert json.loads(run(*indexing, "--scheduler", address, status=3).stdout)["updated"] == 1
+
+        with pytest.raises(InputError, match="went away"), cluster_workers(address, []) as pool:  # noqa: PT012
+            scheduler.kill()
+            list(pool.map(time.sleep, [[1]], print))

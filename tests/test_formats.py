@@ -239,3 +239,20 @@ def test_a_faulty_csv_says_where(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause) as raised:
         coversieve.read(tmp_path / "a.csv", frame_rate=2)
     assert not isinstance(raised.value, NoChromaError)
+
+
+def test_an_hdf5_file_that_the_caller_has_open_and_has_odd_names_reads(tmp_path):
+    with h5py.File(tmp_path / "song.h5", "w") as file:
+        file["chroma"], file[b"caf\xe9"] = CHROMA, np.ones(3)
+    with h5py.File(tmp_path / "song.h5"):
+        track = coversieve.read(tmp_path / "song.h5", frame_rate=FRAME_RATE)
+    np.testing.assert_array_equal(track.chroma, CHROMA)
+
+
+def test_a_missing_hdf5_filter_is_not_called_damage(tmp_path):
+    with h5py.File(tmp_path / "song.h5", "w") as file:
+        blosc = {"compression": 32001, "allow_unknown_filter": True, "chunks": CHROMA.shape}
+        array = file.create_dataset("chroma", CHROMA.shape, "u1", **blosc)
+        array.id.write_direct_chunk((0, 0), b"compressed")
+    with pytest.raises(InputError, match="filter 32001, which is not installed"):
+        coversieve.read(tmp_path / "song.h5", frame_rate=FRAME_RATE)

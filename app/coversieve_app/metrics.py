@@ -65,9 +65,11 @@ class Metrics:
         held = Gauge("coversieve_held_bytes", "Of large bodies.", ["body"], registry=self.registry)
         for name, allowance in admission.allowances.items():
             held.labels(name).set_function(partial(getattr, allowance, "held"))
-        # A counter that first appears already at 1 shows no increase, so errors would go unseen.
+
+    def expect(self, route: str, method: str) -> None:
+        """A counter that first appears already at 1 shows no increase, and would hide an error."""
         for status in (200, 500, 503):
-            self._requests.labels("/v1/prune", "POST", status)
+            self._requests.labels(route, method, status)
 
     def _histogram(
         self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str

@@ -2,13 +2,15 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import groupby
 from types import SimpleNamespace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
+from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 
 from coversieve.arrays import F32
@@ -20,9 +22,10 @@ from coversieve.track import MAX_DURATION
 _CONTAINERS = (
     "aac,ac3,aiff,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
 )
-_CLOSED = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
-# Opening a file decodes its first picture, however large, unless that is ruled out.
-_NO_PICTURES = {"max_pixels": "1"}
+# PyAV 19 always reads faulty tags this way, and no longer takes the argument.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 _SAMPLE_RATES = range(1_000, 3_072_001)
 _BLOCK_VALUES = 1 << 17
 
@@ -48,7 +51,10 @@ class Decoder:
         self._tally = Tally()
         # Ogg keeps its tags on the stream. Elsewhere a stream's title is a name such as "Stereo".
         tags = (self._stream if container.format.name == "ogg" else container).metadata
-        tags = {name.lower(): text.strip() for name, text in tags.items()}
+        tags = {
+            name.lower(): text.encode(errors="surrogateescape").decode(errors="replace").strip()
+            for name, text in tags.items()
+        }
         self.title = tags.get("title", "")
         self.artist = tags.get("artist") or tags.get("album_artist", "")
 
@@ -71,13 +77,19 @@ class Decoder:
             joined = _joined(frames, _BLOCK_VALUES // layout.nb_channels)
             yield from resample(map(_mono, joined), source_rate, rate)
 
+    def _packets(self) -> "Iterator[av.Packet[Any]]":
+        # After the last packet, PyAV 18 trips over any stream that began late.
+        with suppress(IndexError):
+            yield from self._container.demux()
+
     def _frames(self) -> Iterator[av.AudioFrame]:
         codec, index = self._stream.codec_context, self._stream.index
         tally = self._tally
-        for packet in self._container.demux():
+        for packet in self._packets():
             if packet.pts:
                 tally.last_timestamps[packet.stream_index] = packet.pts
-            if packet.stream_index != index:
+            # The empty packets that flush each stream all have a `stream_index` of 0.
+            if (packet.stream_index if packet.size else packet.stream.index) != index:
                 continue
             if not tally.packets:
                 tally.first_byte = packet.pos or 0
@@ -116,13 +128,7 @@ def open_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Iterato
 
     nameless = SimpleNamespace(read=file.read, seek=seek, tell=file.tell)
     try:
-        container = av.open(
-            nameless,
-            "r",
-            options=_NO_PICTURES,
-            container_options=_CLOSED,
-            metadata_errors="replace",
-        )
+        container = av.open(nameless, "r", container_options=_whitelists(), **_ANY_TAGS)
     except av.FFmpegError as error:
         raise UnknownFormatError(
             "The file is not audio that can be decoded, or its header is damaged or cut off. Give "
@@ -136,6 +142,18 @@ def open_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Iterato
             f"The audio fails to decode ({error.strerror}): the file is damaged or unusual. Get "
             "another copy, or convert it to FLAC."
         ) from error
+
+
+@cache
+def _whitelists() -> dict[str, str]:
+    # Opening a file decodes its first picture, however large, unless that is ruled out.
+    decoders = set()
+    for name in av.codecs_available:
+        with suppress(UnknownCodecError):
+            if (codec := av.Codec(name, "r")).type == "audio":
+                decoders.add(codec.name)
+    closed = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+    return closed | {"codec_whitelist": ",".join(decoders)}
 
 
 def resample(blocks: Iterable[F32], source_rate: int, rate: int) -> Iterator[F32]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5f, h5g, h5l, h5o, h5p, h5s, h5t
+from h5py import h5d, h5f, h5g, h5l, h5o, h5p, h5s, h5t, h5z
 
 from coversieve.arrays import F64
 from coversieve.errors import InputError
@@ -19,12 +19,19 @@ _ACCESS.set_file_locking(False, ignore_when_disabled=True)
 
 def open_root(path: Path) -> Handle:
     """The root group. The file closes with the last handle into it."""
-    return h5g.open(h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS), b"/")
+    try:
+        file = h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS)
+    except OSError as error:
+        # HDF5 shares a file that the caller has open too, and only on the same terms.
+        if "locking flag" not in str(error):
+            raise
+        file = h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
+    return h5g.open(file, b"/")
 
 
 def child(group: Handle, name: str) -> Handle | None:
     """A group's member, or None. Links and datasets that could reach other files are refused."""
-    link = name.encode()
+    link = name.encode(errors="surrogateescape")
     if not isinstance(group, h5g.GroupID) or not group.links.exists(link):
         return None
     if group.links.get_info(link).type == h5l.TYPE_HARD:
@@ -45,9 +52,9 @@ def descend(group: Handle, path: str) -> Handle | None:
 
 def numeric_shapes(root: Handle) -> dict[str, tuple[int, ...]]:
     """The shape of every array of numbers in a file. HDF5 visits along hard links only."""
-    names: list[bytes] = []
-    h5o.visit(root, names.append)
-    members = {name.decode(): descend(root, name.decode()) for name in names}
+    names: list[str] = []
+    h5o.visit(root, lambda name: names.append(name.decode(errors="surrogateescape")))
+    members = {name: descend(root, name) for name in names}
     return {
         name: member.shape or ()
         for name, member in members.items()
@@ -60,7 +67,17 @@ def read_rows(dataset: Handle, start: int, stop: int, out: Any, memory_type: Han
     space = dataset.get_space()
     others = space.shape[1:]
     space.select_hyperslab((start, *(0 for _ in others)), (stop - start, *others))
-    dataset.read(h5s.create_simple(out.shape), space, out, memory_type)
+    try:
+        dataset.read(h5s.create_simple(out.shape), space, out, memory_type)
+    except OSError:
+        creation = dataset.get_create_plist()
+        for code, *_ in map(creation.get_filter, range(creation.get_nfilters())):
+            if not h5z.filter_avail(code):
+                raise InputError(
+                    f"The array is compressed with HDF5 filter {code}, which is not installed. "
+                    "Save it with gzip, or set HDF5_PLUGIN_PATH."
+                ) from None
+        raise
     return out
 
 

@@ -1,4 +1,4 @@
-"""The one way a function becomes a kernel."""
+"""The one way a function becomes a kernel, and how its machine code is kept between runs."""
 
 import sys
 from collections.abc import Callable
@@ -9,6 +9,9 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import is_jitted
 from xxhash import xxh3_64_hexdigest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,11 +22,11 @@ def kernel(function: Function) -> Function:
 
     Numba's own `parallel=True` aborts when two threads enter it; `pool` spreads the work instead.
     """
-    function.__qualname__ += f"_{_borrowed_code(function.__module__)}"
+    function.__qualname__ += f"_{_code_hash(function.__module__)[:8]}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     # In a read-only container there is nowhere to cache, and kernels compile at each start.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
@@ -32,16 +35,38 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
-@cache
-def _borrowed_code(module: str) -> str:
-    """A hash of our modules that a module imports, for the name its kernels are cached under.
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler and SciPy, which doubles a command's start.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
-    Numba notices a change only in a kernel's own file, and would go on using old inlined code.
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A full disk must not fail the call that happened to compile.
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _code_hash(module: str) -> str:
+    """Of a module's source, the numbers that it imports, and the modules whose code it inlines.
+
+    Numba notices a change only in a kernel's own file, and would go on using old strides.
     """
-    imported = {
-        value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))
-        for value in vars(sys.modules[module]).values()
-    }
-    ours = sorted(name for name in imported if name.startswith("coversieve.") and name != module)
-    files = [Path(__file__).with_name("simd.py"), *(sys.modules[name].__file__ for name in ours)]
-    return xxh3_64_hexdigest(b"".join(Path(str(file)).read_bytes() for file in files))[:8]
+    parts = [Path(str(sys.modules[module].__file__)).read_bytes()]
+    for name, value in vars(sys.modules[module]).items():
+        if isinstance(value, int | float):
+            parts.append(f"{name}={value}".encode())
+        elif isinstance(value, ModuleType) or callable(value):
+            home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+            if home != module and _holds_compiled_code(home):
+                parts.append(_code_hash(home).encode())
+    return xxh3_64_hexdigest(b"\0".join(parts))
+
+
+@cache
+def _holds_compiled_code(module: str | None) -> bool:
+    return str(module).startswith("coversieve.") and (
+        module == "coversieve.kernels.simd"
+        or any(map(is_jitted, vars(sys.modules[str(module)]).values()))
+    )

@@ -1,8 +1,9 @@
 """Fixed-width vectors for kernels, where Numba's loop vectoriser does not find the fast form.
 
 Everything here is plain LLVM vector IR with no processor intrinsic, so one kernel becomes
-AVX-512, AVX2, NEON or SSE2 code with the same results. Vectors take `+ - * & |`, `<<` and `>>`,
-lane by lane, with a vector of the same type or a scalar on the right. Integers wrap.
+AVX-512, AVX2, NEON or SSE2 code. Integer results are the same on all; floats can differ in their
+last bits without fused multiply-add. Vectors take `+ - * & |`, `<<` and `>>`, lane by lane, with
+a vector of the same type or a scalar on the right. Integers wrap.
 Positions count elements of a contiguous array of any shape, and nothing checks bounds.
 """
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -32,7 +33,15 @@ def cluster_workers(address: str, paths: Sequence[Path]) -> Iterator[Workers]:
         _check_workers(client, paths)
         # A pure task would be answered from memory, even if its file has changed.
         executor = client.get_executor(pure=False)
-        yield Workers(sum(client.nthreads().values()), lambda _: executor, crash=KilledWorker)
+        try:
+            yield Workers(sum(client.nthreads().values()), lambda _: executor, crash=KilledWorker)
+        except Exception as error:
+            # Losing the scheduler shows as one of several errors, some with no message.
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise InputError(
+                f"The Dask scheduler at {address} went away. Start it, and run the command again."
+            ) from error
 
 
 def _check_workers(client: Any, paths: Sequence[Path]) -> None:

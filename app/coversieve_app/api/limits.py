@@ -13,6 +13,9 @@ CHROMA_BYTES = 256 << 20
 AUDIO_BYTES = 512 << 20
 AUDIO_SECONDS = 3 * 3600
 UPLOAD_SECONDS = 600
+IDLE_SECONDS = 75
+"""Longer than clients and proxies keep a connection, so that none is closed as it is reused."""
+SHUTDOWN_SECONDS = 50
 
 SMALL_BODY_BYTES = 256 << 10
 """A body up to this size is always taken or sent. Larger ones draw on the totals below."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Body, Query, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import generate_latest
 from pydantic import BaseModel
 
 from coversieve import Catalog, CatalogInfo, PruneResult, TrackInfo, TrackPage
@@ -26,6 +26,7 @@ from coversieve_app.api.requests import (
 from coversieve_app.metrics import Metrics
 
 _TOO_MANY_IDS = f"The reply would hold over {limits.REPLY_IDS:,} IDs. Set a limit, or keep less."
+_METRICS = "text/plain; version=0.0.4"
 _NPZ = "application/octet-stream"
 
 
@@ -139,6 +140,6 @@ def operator_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     )
     def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(metrics.registry), media_type=_METRICS)
 
     return router

@@ -7,17 +7,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import anyio.to_thread
 import uvicorn
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from coversieve import Catalog, InputError
 from coversieve.store.manifest import is_uncommitted
 from coversieve_app import logs
-from coversieve_app.api import routes
+from coversieve_app.api import limits, routes
 from coversieve_app.api.access import PROBES, Access, Guard
 from coversieve_app.api.admission import Admission
 from coversieve_app.api.feature_routes import feature_routes
@@ -51,9 +52,10 @@ def create_app(folder: Path, access: Access) -> FastAPI:
         redoc_url=None,
     )
     app.state.admission = admission
-    app.include_router(routes.query_routes(live, metrics))
-    app.include_router(feature_routes(live))
-    app.include_router(match_routes(live))
+    for router in (routes.query_routes(live, metrics), feature_routes(live), match_routes(live)):
+        app.include_router(router)
+        for route in cast(list[APIRoute], router.routes):
+            metrics.expect(route.path, *route.methods or ())
     app.include_router(routes.operator_routes(live, metrics))
     add_page(app)
     install_handlers(app)
@@ -106,8 +108,13 @@ def run(folder: Path, listener: socket.socket, access: Access, log_format: logs.
     logs.log.info("Listening on %s (Ctrl-C stops it)", url_of(listener))
     # A query takes the interpreter's lock many times, and waits this long for it each time.
     sys.setswitchinterval(0.0005)
-    # Unlike httptools, h11 bounds a request's headers.
     config = uvicorn.Config(
-        create_app(folder, access), http="h11", ws="none", log_config=None, access_log=False
+        create_app(folder, access),
+        http="h11",  # unlike httptools, it bounds a request's headers
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=limits.IDLE_SECONDS,
+        timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
     )
     uvicorn.Server(config).run([listener])
