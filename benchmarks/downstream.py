@@ -13,6 +13,7 @@ from benchmarks.quality import indexed
 from benchmarks.service import serving
 from coversieve import Client
 from coversieve.dedupe import dedupe
+from coversieve.options import DedupeOptions
 from coversieve.progress import Progress
 from examples.dtw_matcher import rank
 
@@ -71,7 +72,7 @@ def main():
         }
         example(Path(scratch), work_of)
         start = time.perf_counter()
-        found = dedupe(snapshot, Progress())
+        found = dedupe(snapshot, Progress(), DedupeOptions())
         seconds = time.perf_counter() - start
     precision, recall = pairwise(
         [[t.id for each in w.recordings for t in each] for w in found], work_of

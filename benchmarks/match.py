@@ -147,7 +147,7 @@ def altered(arguments):
             track = Track(chroma, len(chroma) / FRAME_RATE)
             matches = catalog.match(track).matches
             # Left in, the recording itself would lead to its covers.
-            without_own = Query(catalog.snapshot, track, catalog.snapshot.row_of(str(own)))
+            without_own = Query(catalog.snapshot, track, catalog.snapshot.rows_of([str(own)])[0])
             rest = search.match(without_own, MatchOptions()).matches
             covers = [each for each in rest if Path(each.id).parent == own.parent]
             outcomes.setdefault(name, []).append(

@@ -17,7 +17,8 @@ from benchmarks.common import machine, median_ms, print_table
 from coversieve import Catalog
 from coversieve.kernels.pool import CORES
 from coversieve.kernels.sharing import in_company
-from coversieve.reject.progression import Progression, decode
+from coversieve.model.code import decode
+from coversieve.reject.progression import Progression
 
 QUERIES = 64
 PEER_QUERIES = 5

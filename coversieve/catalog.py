@@ -28,7 +28,7 @@ from coversieve.results import (
 )
 from coversieve.searcher import Searcher
 from coversieve.store.ragged import offsets_of
-from coversieve.store.search import search
+from coversieve.store.search import row_of, search
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES, Track
 
@@ -77,11 +77,11 @@ class Catalog(Searcher):
         )
 
     def track(self, track_id: str) -> Track:
-        return self.snapshot.track(self.snapshot.row_of(track_id))
+        return self.snapshot.track(row_of(self.snapshot, track_id))
 
     def path(self, track_id: str) -> Path:
         """The file that a track was read from."""
-        segment, row = self.snapshot.locate(self.snapshot.row_of(track_id))
+        segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
         return Path(segment.origin(row).path)
 
     def chroma(self, ids: Iterable[str], *, max_bytes: int | None = None) -> ChromaBatch:

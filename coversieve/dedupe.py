@@ -8,14 +8,13 @@ import numpy as np
 
 from coversieve.kernels.sharing import in_company
 from coversieve.match.search import Search
-from coversieve.options import DEFAULT_MATCHER, MatchOptions
+from coversieve.options import DEFAULT_MATCHER, DedupeOptions, MatchOptions
 from coversieve.progress import Progress
 from coversieve.reject.query import Query
 from coversieve.reject.rules import Sieve
 from coversieve.results import Result, TrackInfo
 from coversieve.store.snapshot import Snapshot
 
-SHORTLIST = 50
 LEAST_LINK = 0.5
 """The probability from which a pair can bring two groups together."""
 LEAST_SUPPORT = 0.05
@@ -39,9 +38,9 @@ class Pairs(NamedTuple):
     copies: list[tuple[int, int]]
 
 
-def dedupe(snapshot: Snapshot, progress: Progress, shortlist: int = SHORTLIST) -> list[Work]:
+def dedupe(snapshot: Snapshot, progress: Progress, options: DedupeOptions) -> list[Work]:
     """Every track is in one work. Larger works come first, and all else goes by ID."""
-    return grouped(snapshot, find_pairs(snapshot, progress, shortlist))
+    return grouped(snapshot, find_pairs(snapshot, progress, options.shortlist))
 
 
 def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:

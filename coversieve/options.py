@@ -2,7 +2,7 @@
 
 import math
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -26,16 +26,22 @@ _MOST_FIELDS = 50
 Matcher = Literal["learned", "dpla", "qmax", "cross_correlation"]
 DEFAULT_MATCHER: Matcher = "learned"
 Transpose = Literal["oti", "nearest"]
+DEFAULT_TRANSPOSE: Transpose = "oti"
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Tolerance = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 Count = Annotated[int, Field(ge=0, le=2**40, strict=True)]
+Aligned = Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)]
 
 
 class Options(BaseModel):
     """Unknown fields and non-finite numbers are errors everywhere."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")
@@ -57,13 +63,13 @@ class ArrayOptions(Options):
     """What a bare chroma array cannot say about itself. A file's own word comes first."""
 
     frame_rate: Positive | None = None
-    """Frames a second."""
+    """Frames a second of a bare array."""
     duration: Positive | None = None
     """Seconds. With no frame rate or frame times, the frames are spread over it."""
     first_pitch: Annotated[str, BeforeValidator(_known_pitch)] = "C"
-    """The note of the first of the 12 bins."""
+    """The note of a bare array's first bin."""
     kind: ChromaKind = ChromaKind.UNSPECIFIED
-    """The front end that computed the chroma."""
+    """The front end that computed a bare array."""
 
 
 class ReadOptions(ArrayOptions):
@@ -85,9 +91,9 @@ class TempoOptions(Options):
 
 class KeepOptions(Options):
     keep_fraction: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
-    """Keep this share of the other tracks, rounded up. The default is 0.01."""
+    """Keep this share of the other tracks, rounded up."""
     keep: Count | None = None
-    """Keep this many tracks, in place of `keep_fraction`."""
+    """Keep this many tracks, in place of a share."""
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:
@@ -113,7 +119,7 @@ class KeepOptions(Options):
 class ChromaOptions(KeepOptions):
     distance: Literal["euclidean", "bhattacharyya"] = "euclidean"
     """How two bags of words are compared."""
-    transpose: Transpose = "oti"
+    transpose: Transpose = DEFAULT_TRANSPOSE
     """`oti` takes the key shift from the mean chroma; `nearest` tries all 12."""
 
 
@@ -130,6 +136,7 @@ class ProgressionOptions(KeepOptions):
 class Rejectors(Options):
     """The rejectors to run, cheapest first. The last one present orders the reply."""
 
+    # The one list of them: each is the module of its name in `coversieve.reject`.
     tempo: TempoOptions | None = None
     duration: DurationOptions | None = None
     chroma: ChromaOptions | None = None
@@ -137,6 +144,16 @@ class Rejectors(Options):
 
     def chosen(self) -> dict[str, Options]:
         return {name: options for name, options in self if options is not None}
+
+
+REJECTOR_OPTIONS: dict[str, type[Options]] = {
+    name: get_args(field.annotation)[0] for name, field in Rejectors.model_fields.items()
+}
+
+
+def amount_of(options: type[Options]) -> str:
+    """The field that says how much a rejector keeps, which is its first."""
+    return next(iter(options.model_fields))
 
 
 PAPER_REJECTORS = Rejectors(
@@ -171,9 +188,9 @@ class SieveOptions(Options):
     rejectors: Rejectors | None = None
     """Left out: the paper's three if a rule is given, else `progression`."""
     rule: Rule | None = None
-    """How many rejectors must keep a track: union, majority, intersection or a number."""
+    """How many rejectors must keep a track: any, most, all, or so many."""
     max_loss: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
-    """In place of both: the calibrated setting that prunes most within this loss."""
+    """In place of rejectors and rule: the calibrated setting that prunes most within this loss."""
 
     def setting(self) -> tuple[Rejectors, Rule]:
         """The rejectors and the rule, with the defaults filled in."""
@@ -212,11 +229,13 @@ class CompareOptions(Options):
 
 
 class MatchOptions(CompareOptions, SieveOptions):
-    top: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] = 10
+    top: Aligned = 10
     """Return at most this many of the best matches."""
-    shortlist: Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)] | None = None
-    """Align this many of the best candidates. The default is 200, or `top` if that is more; with
-    `max_loss`, all that its setting keeps."""
+    shortlist: Aligned | None = Field(
+        default=None,
+        description=f"Align this many of the best candidates. The default is {DEFAULT_SHORTLIST}, "
+        "or `top` if that is more; with `max_loss`, all that its setting keeps.",
+    )
 
     def aligned(self) -> int:
         # A promised loss holds only if everything that its setting keeps is aligned.
@@ -236,7 +255,14 @@ class PageOptions(Options):
     q: Annotated[str, Field(max_length=500)] = ""
     """Words that the ID, title or artist must hold, in any case and with or without accents."""
     limit: Annotated[int, Field(ge=0, le=10_000)] = 50
+    """Tracks on a page."""
     offset: Annotated[int, Field(ge=0, le=2**40)] = 0
+    """Tracks to pass over."""
+
+
+class DedupeOptions(Options):
+    shortlist: Aligned = 50
+    """Tracks to align with each track."""
 
 
 Checked = TypeVar("Checked", bound=BaseModel)

@@ -5,10 +5,12 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from coversieve.arrays import U8
 from coversieve.errors import InputError
+
+if TYPE_CHECKING:  # `--help` needs the options, and should not wait for NumPy
+    from coversieve.arrays import U8
 
 PITCHES = 12
 FRAME_RATE = 2.153
@@ -32,7 +34,7 @@ class ChromaKind(StrEnum):
 class Track:
     """One recording. `coversieve.read` and `coversieve.from_chroma` make them."""
 
-    chroma: U8
+    chroma: "U8"
     """(frames, 12) at `FRAME_RATE`, C first. A frame peaks at 255, or is all zero if silent."""
     duration: float
     """Seconds."""

@@ -17,7 +17,7 @@ BY_FOLDERS = Tuning(lambda snapshot: Works.of(snapshot, labels_from_folders(snap
 
 def assert_described_by_its_own_model(catalog):
     for track_id in all_ids(catalog)[::9]:
-        segment, row = catalog.snapshot.locate(catalog.snapshot.row_of(track_id))
+        segment, row = catalog.snapshot.locate(catalog.snapshot.rows_of([track_id])[0])
         stored = reject.stored_descriptors(segment, np.array([row]))
         for name, value in reject.describe(catalog.track(track_id), catalog.snapshot.model).items():
             np.testing.assert_array_equal(stored[name][0], value)

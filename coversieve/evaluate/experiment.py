@@ -15,7 +15,7 @@ from coversieve.evaluate.labels import Works
 from coversieve.evaluate.metrics import WorkResampler, naive_loss
 from coversieve.evaluate.scoring import Scores, Trial
 from coversieve.model.fingerprint import fingerprint
-from coversieve.options import KeepOptions, PruneOptions, Transpose
+from coversieve.options import DEFAULT_TRANSPOSE, KeepOptions, PruneOptions, Transpose
 from coversieve.progress import Progress
 from coversieve.reject import REJECTORS
 from coversieve.reject.query import Query
@@ -71,7 +71,7 @@ class Experiment:
         works: Works,
         progress: Progress,
         *,
-        transpose: Transpose = "oti",
+        transpose: Transpose = DEFAULT_TRANSPOSE,
         excerpt_seconds: float | None = None,
     ) -> None:
         self.snapshot = snapshot
@@ -79,8 +79,8 @@ class Experiment:
         self._works = works
         self._progress = progress
         self._excerpt_seconds = excerpt_seconds
-        with_tempo = any(trial.query.track.tempo for trial in self.trials)
-        self.scores = Scores(self.trials, grid.axes(with_tempo, transpose), progress)
+        axes = grid.axes([trial.query for trial in self.trials], transpose=transpose)
+        self.scores = Scores(self.trials, list(axes), progress)
         self.versions = np.diff(self.scores.offsets)
         self.seen: Bool = seen_in_training(snapshot, works)[self.scores.works]
         self._resampler = WorkResampler(self.scores.works)

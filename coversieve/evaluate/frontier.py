@@ -12,10 +12,10 @@ from coversieve.evaluate.grid import Axis
 from coversieve.evaluate.metrics import unbeaten
 from coversieve.evaluate.scoring import Scores
 from coversieve.kernels.jit import kernel
-from coversieve.options import Rejectors, Rule, votes_needed
+from coversieve.options import PAPER_REJECTORS, Rejectors, Rule, votes_needed
 
 _RULES: tuple[Rule, ...] = ("union", "majority", "intersection")
-_OURS = "progression"
+_PAPERS = PAPER_REJECTORS.chosen().keys()
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def curves(scores: Scores, queries: I64) -> dict[str, list[Setting]]:
                     for name, rule in _curves_of(members, team).items():
                         totals = _kept_totals(within, team, members, rule)
                         found[name] += _settings(scores, queries, members, rule, totals)
-    order = [axis.label for axis in scores.axes] + sorted(found, key=lambda name: _OURS in name)
+    order = [axis.label for axis in scores.axes] + sorted(found, key=lambda name: " with " in name)
     return {name: found[name] for name in order}
 
 
@@ -75,9 +75,10 @@ def _curves_of(members: tuple[Axis, ...], team: tuple[Axis, ...]) -> dict[str, R
         return {members[0].label: "union"}
     # A majority of two is their intersection.
     rules = [rule for rule in _RULES if rule != "majority" or len(members) > 2]
-    if any(axis.rejector == _OURS for axis in members):
-        return {f"{rule} with {_OURS}": rule for rule in rules}
-    return {str(rule): rule for rule in rules} if len(members) == len(team) - 1 else {}
+    if ours := [axis.rejector for axis in members if axis.rejector not in _PAPERS]:
+        return {f"{rule} with {' and '.join(ours)}": rule for rule in rules}
+    is_whole = len(members) == sum(axis.rejector in _PAPERS for axis in team)
+    return {str(rule): rule for rule in rules} if is_whole else {}
 
 
 def _kept_totals(within: I64, team: tuple[Axis, ...], members: tuple[Axis, ...], rule: Rule) -> I64:

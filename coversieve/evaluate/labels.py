@@ -12,7 +12,7 @@ import numpy as np
 
 from coversieve.arrays import I64
 from coversieve.errors import InputError
-from coversieve.formats import keeps_suffix, table
+from coversieve.formats import is_audio, table
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import normalize_id
 
@@ -125,7 +125,7 @@ class Works:
 def _row_despite_suffix(snapshot: Snapshot, track_id: str) -> int:
     """The one track that a label names with a file suffix too many or too few, or -1."""
     stem, suffix = os.path.splitext(track_id)  # noqa: PTH122
-    if not keeps_suffix(suffix):
+    if not is_audio(suffix):
         return int(snapshot.rows_of([stem])[0])
     order, fitting = snapshot.id_order, []
     for row in order.rows[bisect_left(order.rows, f"{track_id}.", key=order.ids.text) :]:

@@ -26,6 +26,11 @@ _FORMATS = {
     "audio": AUDIO_SUFFIXES,
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
+CHROMA_SUFFIXES = [suffix for suffix in _FORMAT_OF_SUFFIX if suffix not in AUDIO_SUFFIXES]
+
+
+def _format_of(suffix: str) -> str:
+    return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio")
 
 
 def may_hold_music(suffix: str) -> bool:
@@ -35,17 +40,12 @@ def may_hold_music(suffix: str) -> bool:
 
 def is_audio(suffix: str) -> bool:
     """Whether a file goes to the audio decoder, which looks only at its content."""
-    return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio") == "audio"
+    return _format_of(suffix) == "audio"
 
 
 def may_be_bare(suffix: str) -> bool:
     """Whether `ReadOptions` can change what a file gives."""
-    return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio") not in ("audio", "analysis_json")
-
-
-def keeps_suffix(suffix: str) -> bool:
-    """Whether an ID made from a file's path ends in its suffix. Those of chroma files do not."""
-    return is_audio(suffix)
+    return _format_of(suffix) not in ("audio", "analysis_json")
 
 
 def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
@@ -57,7 +57,7 @@ def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
         raise InputError("There is no such file; check the path.")
     if path.stat().st_size == 0 and path.suffix.lower() in _FORMAT_OF_SUFFIX:
         raise InputError("The file is empty; copy or export it again.")
-    reader = import_module(f"{__name__}.{_FORMAT_OF_SUFFIX.get(path.suffix.lower(), 'audio')}")
+    reader = import_module(f"{__name__}.{_format_of(path.suffix)}")
     tracks: Sequence[Track] = reader.read(path, options)
     return tracks
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from coversieve.errors import NoChromaError
 from coversieve.features.audio import from_audio
 from coversieve.features.decode import UnknownFormatError
-from coversieve.formats import AUDIO_SUFFIXES
+from coversieve.formats import AUDIO_SUFFIXES, CHROMA_SUFFIXES
 from coversieve.options import ReadOptions
 from coversieve.track import Track
 
@@ -28,5 +28,5 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         if path.suffix.lower() in AUDIO_SUFFIXES:
             raise
         raise NoChromaError(
-            f"{error} Chroma is read only from files named .npy, .npz, .h5, .json, .csv or .tsv."
+            f"{error} Chroma is read only from files named {', '.join(CHROMA_SUFFIXES)}."
         ) from error

@@ -2,7 +2,7 @@
 
 Everything here is plain LLVM vector IR with no processor intrinsic, so one kernel becomes
 AVX-512, AVX2, NEON or SSE2 code. Integer results are the same on all; floats can differ in their
-last bits without fused multiply-add. Vectors take `+ - * & |`, `<<` and `>>`, lane by lane, with
+last bits without fused multiply-add. Vectors take `+ - * / & |`, `<<` and `>>`, lane by lane, with
 a vector of the same type or a scalar on the right. Integers wrap.
 Positions count elements of a contiguous array of any shape, and nothing checks bounds.
 """
@@ -276,6 +276,7 @@ def _define_operators(symbols: list[Any], real: str, signed: str, unsigned: str)
 _define_operators([operator.add, operator.iadd], "fadd", "add", "add")
 _define_operators([operator.sub, operator.isub], "fsub", "sub", "sub")
 _define_operators([operator.mul, operator.imul], "fmul", "mul", "mul")
+_define_operators([operator.truediv], "fdiv", "", "")
 _define_operators([operator.and_], "", "and_", "and_")
 _define_operators([operator.or_], "", "or_", "or_")
 _define_operators([operator.lshift], "", "shl", "shl")

@@ -7,12 +7,10 @@ import numpy as np
 
 from coversieve import align
 from coversieve.arrays import F32, F64, I16, I64, U8, Array
+from coversieve.model.code import decode, encode
 from coversieve.model.descriptor import Descriptor, pitched_frames
+from coversieve.model.rolls import cosines
 from coversieve.options import Matcher
-from coversieve.reject.progression import decode, encode
-from coversieve.track import PITCHES
-
-_ROLLS = (np.arange(PITCHES) - np.arange(PITCHES)[:, None]) % PITCHES
 
 
 class Described(NamedTuple):
@@ -39,14 +37,6 @@ class Resemblance(NamedTuple):
     query_frames: Array
     track_frames: Array
     query_movement: F64
-
-
-def cosines(queries: F32, references: F32) -> F32:
-    """(queries, references, 12 transpositions), of descriptors that are (21, 12) each."""
-    rolled = queries[:, :, _ROLLS].transpose(0, 2, 1, 3).reshape(len(queries), PITCHES, -1)
-    flat = references.reshape(len(references), rolled.shape[-1])
-    # BLAS would round differently with another number of threads.
-    return np.asarray(np.einsum("qkv,rv->qrk", rolled, flat))
 
 
 def movement(chroma: U8) -> float:

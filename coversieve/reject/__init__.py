@@ -1,23 +1,19 @@
 """Rejectors, each with its stored arrays and its scan, and the rules that combine them."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
 from coversieve.arrays import I64, Array
 from coversieve.model.model import Model
-from coversieve.reject.chroma import Chroma
-from coversieve.reject.duration import Duration
-from coversieve.reject.progression import Progression
+from coversieve.options import REJECTOR_OPTIONS
 from coversieve.reject.rejector import Rejector
-from coversieve.reject.tempo import Tempo
 from coversieve.store.segment import ColumnReader, Segment
 from coversieve.track import Track
 
 REJECTORS: dict[str, type[Rejector[Any]]] = {
-    "tempo": Tempo,
-    "duration": Duration,
-    "chroma": Chroma,
-    "progression": Progression,
+    name: getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))
+    for name in REJECTOR_OPTIONS
 }
 
 

@@ -24,6 +24,10 @@ _ROWS_AHEAD = 12
 
 
 class Chroma(Nearest[ChromaOptions]):
+    columns = ("bags", "profile")
+    model_part = "codebook"
+    variants = ({"distance": "euclidean"}, {"distance": "bhattacharyya"})
+
     @classmethod
     def lack(cls, query: Query) -> str | None:
         kind = query.track.kind
@@ -44,21 +48,14 @@ class Chroma(Nearest[ChromaOptions]):
         return {"bags": model.codebook.bags(track.chroma), "profile": oti.profile_of(track.chroma)}
 
     @classmethod
-    def stored_descriptors(cls, segment: Segment, rows: I64 | slice) -> dict[str, Array]:
-        return {name: segment.arrays[name][rows] for name in ("bags", "profile")}
-
-    @classmethod
     def scan_arrays(cls, column: ColumnReader) -> dict[str, Array]:
         codes, errors = bag_codes.encode(column("bags"))
         profile_codes = interleave(oti.profile_codes(column("profile")))
         return {"bags.codes": codes, "bags.errors": errors, "profile.codes": profile_codes}
 
     def rank(self) -> Ranking:
-        snapshot, rooted, by_oti = (
-            self.query.snapshot,
-            self._rooted,
-            self.options.transpose == "oti",
-        )
+        snapshot, rooted = self.query.snapshot, self._rooted
+        by_oti = self.options.transpose == "oti"
         own = self.query_descriptors()
         coded = bag_codes.scan_query(own["bags"], own["profile"], rooted)
         profile = oti.rolled_profile(own["profile"])

@@ -9,6 +9,7 @@ import numpy as np
 from coversieve.arrays import I32, I64, U8, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
+from coversieve.model.rolls import ROLLS
 from coversieve.reject.query import Query
 from coversieve.store.segment import BLOCK, Segment
 from coversieve.track import PITCHES
@@ -18,7 +19,6 @@ _CODE_SCALE = 32_000
 # Rounding moves each of two codes by at most √3, and so a product by 2·√3·scale + 3. The lead of
 # one product over another may lose twice that, and the 4 bits that hold the roll.
 _SURE_LEAD = int(4 * 3**0.5 * _CODE_SCALE) + 64
-_ROLLS = (np.arange(PITCHES) - np.arange(PITCHES)[:, None]) % PITCHES
 
 
 def profile_of(chroma: U8) -> I32:
@@ -38,13 +38,13 @@ def profile_codes(profiles: I32) -> I32:
 
 def rolled_codes(profile: I32) -> I32:
     """The query's side of `likely_rolls`."""
-    return profile_codes(profile[_ROLLS])
+    return profile_codes(profile[ROLLS])
 
 
 def rolled_profile(profile: I32) -> I32:
     """The query's side of `exact_roll`: (pitch, roll), padded to a vector's width."""
     rolled = np.zeros((PITCHES, BLOCK), np.int32)
-    rolled[:, :PITCHES] = profile[_ROLLS].T
+    rolled[:, :PITCHES] = profile[ROLLS].T
     return rolled
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from coversieve.arrays import Array
+from coversieve.store.search import row_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import Track
 
@@ -22,7 +23,7 @@ class Query:
         """By ID, by catalog row, or by features."""
         if isinstance(query, Track):
             return cls(snapshot, query)
-        row = snapshot.row_of(query) if isinstance(query, str) else query
+        row = row_of(snapshot, query) if isinstance(query, str) else query
         return cls(snapshot, snapshot.track(row), row, as_stored=True)
 
     @cached_property

@@ -21,6 +21,15 @@ Keep = TypeVar("Keep", bound=KeepOptions)
 
 
 class Rejector(ABC, Generic[Settings]):
+    columns: ClassVar[tuple[str, ...]] = ()
+    """The names of what `describe` gives."""
+    model_part: ClassVar[str | None] = None
+    """The field of `Model` that `describe` uses. Refitting it outdates the columns."""
+    sweep: ClassVar[tuple[float, ...]]
+    """The rising amounts that an evaluation tries."""
+    variants: ClassVar[tuple[dict[str, str], ...]] = ({},)
+    """Other options, for each of which an evaluation draws a curve."""
+
     def __init__(self, query: Query, options: Settings) -> None:
         if lack := self.lack(query):
             raise MissingDataError(lack)
@@ -41,12 +50,12 @@ class Rejector(ABC, Generic[Settings]):
     @classmethod
     def stored_descriptors(cls, segment: Segment, rows: I64 | slice) -> dict[str, Array]:
         """Reads back what `describe` gave."""
-        return {}
+        return {name: segment.arrays[name][rows] for name in cls.columns}
 
     @classmethod
-    @abstractmethod
     def scan_arrays(cls, column: ColumnReader) -> dict[str, Array]:
         """The arrays that this rejector scans, derived from a new segment's columns."""
+        return {}
 
     @abstractmethod
     def vote(self, votes: U8) -> None:
@@ -82,6 +91,11 @@ class Rejector(ABC, Generic[Settings]):
 
 class Nearest(Rejector[Keep]):
     """Keeps a given number of the tracks that its ranking puts first."""
+
+    sweep = (
+        *(0.00001, 0.0001, 0.0003, 0.001, 0.002, 0.005),
+        *(0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7),
+    )
 
     def __init__(self, query: Query, options: Keep) -> None:
         super().__init__(query, options.with_amount(query.others))

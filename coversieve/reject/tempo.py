@@ -7,6 +7,7 @@ from coversieve.reject.rejector import Within
 
 class Tempo(Within[TempoOptions]):
     column = "tempo"
+    sweep = (0, 1, 2, 5, 10, 15, 20, 30, 50, 100)
 
     @classmethod
     def lack(cls, query: Query) -> str | None:

@@ -1,25 +1,23 @@
-"""Finds tracks by words of their ID, title or artist."""
+"""Finds tracks by their ID, or by words of their ID, title or artist."""
 
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coversieve.arrays import I32, I64, U8, Bool
+from coversieve.errors import UnknownTrackError
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 from coversieve.store.columns import searchable
 from coversieve.store.segment import Segment
-
-if TYPE_CHECKING:
-    from coversieve.store.snapshot import Snapshot
+from coversieve.store.snapshot import Snapshot
 
 _STRIDE = 32
 _LONGEST_MISTYPED = 200
 _MOST_COMPARED = 50
 
 
-def search(snapshot: "Snapshot", text: str) -> I32:
+def search(snapshot: Snapshot, text: str) -> I32:
     """The rows that hold every word, whatever its case and accents, in the order of their IDs."""
     words = [
         np.frombuffer(word.encode(errors="replace"), np.uint8)
@@ -41,7 +39,19 @@ def search(snapshot: "Snapshot", text: str) -> I32:
     return order.rows[np.sort(order.ranks[found])]
 
 
-def suggestion(snapshot: "Snapshot", mistyped: str) -> str | None:
+def row_of(snapshot: Snapshot, track_id: str) -> int:
+    """The catalog row of an ID that must be there."""
+    row = int(snapshot.rows_of([track_id])[0])
+    if row < 0:
+        meant = _suggestion(snapshot, track_id)
+        remedy = f"Did you mean {meant!r}?" if meant else "Search its tracks for the right one."
+        raise UnknownTrackError(
+            f"The catalog has no track with the ID {track_id[:200]!r}. {remedy}"
+        )
+    return row
+
+
+def _suggestion(snapshot: Snapshot, mistyped: str) -> str | None:
     """The ID that was probably meant. One slip leaves one half of it whole."""
     if not 2 <= len(mistyped) <= _LONGEST_MISTYPED:
         return None

@@ -1,6 +1,5 @@
 """One version of a catalog, mapped into memory. Later commits do not change it."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from coversieve.arrays import I64, Bool
-from coversieve.errors import CatalogError, DamagedCatalogError, UnknownTrackError
+from coversieve.errors import CatalogError, DamagedCatalogError
 from coversieve.kernels.pool import spread
 from coversieve.model.model import Model
 from coversieve.store.columns import KINDS, text_keys
@@ -16,7 +15,6 @@ from coversieve.store.files import StoredFile, map_arrays, verify
 from coversieve.store.id_order import IdOrder
 from coversieve.store.manifest import Manifest, read_manifest
 from coversieve.store.ragged import offsets_of
-from coversieve.store.search import suggestion
 from coversieve.store.segment import Segment, padded
 from coversieve.track import ChromaKind, Track, normalize_id
 
@@ -72,18 +70,10 @@ class Snapshot:
     @cached_property
     def kinds(self) -> dict[ChromaKind, int]:
         """How many tracks there are of each kind of chroma."""
-        counts: Counter[ChromaKind] = Counter()
+        counts = np.zeros(len(KINDS), np.int64)
         for segment in self.segments:
-            counts.update(
-                dict(
-                    zip(
-                        KINDS,
-                        np.bincount(segment.arrays["kind"][segment.live]).tolist(),
-                        strict=False,
-                    )
-                )
-            )
-        return dict(+counts)
+            counts += np.bincount(segment.arrays["kind"][segment.live], minlength=len(KINDS))
+        return {kind: count for kind, count in zip(KINDS, counts.tolist(), strict=True) if count}
 
     @cached_property
     def tracks_with_tempo(self) -> int:
@@ -106,16 +96,6 @@ class Snapshot:
                 if found.min() >= 0:
                     break
         return found
-
-    def row_of(self, track_id: str) -> int:
-        row = int(self.rows_of([track_id])[0])
-        if row < 0:
-            meant = suggestion(self, track_id)
-            remedy = f"Did you mean {meant!r}?" if meant else "Search its tracks for the right one."
-            raise UnknownTrackError(
-                f"The catalog has no track with the ID {track_id[:200]!r}. {remedy}"
-            )
-        return row
 
     def locate(self, row: int) -> tuple[Segment, int]:
         """A catalog row's segment, and its row there."""

@@ -16,9 +16,10 @@ from sklearn.linear_model import LogisticRegression
 
 from coversieve.arrays import U8, Bool
 from coversieve.match.odds import BUNDLED_ODDS, Odds, terms
-from coversieve.match.resemblance import Described, Lineup, Resemblance, cosines
+from coversieve.match.resemblance import Described, Lineup, Resemblance
+from coversieve.model.code import decode
+from coversieve.model.rolls import cosines
 from coversieve.options import Matcher
-from coversieve.reject.progression import decode
 from coversieve.track import FRAME_RATE
 from coversieve_indexer.train_split import Work, seen_and_unseen
 

@@ -18,9 +18,10 @@ from coversieve.evaluate.labels import Works
 from coversieve.evaluate.metrics import average_precision, cover_ranks
 from coversieve.model.descriptor import Descriptor
 from coversieve.model.model import Model
+from coversieve.model.rolls import cosines
 from coversieve.progress import Progress
 from coversieve.store.snapshot import Snapshot
-from coversieve.track import PITCHES, Track
+from coversieve.track import Track
 from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.extract import StoredModel
 from coversieve_indexer.fit_codebook import SEED, fit_codebook, sample_chroma
@@ -77,15 +78,13 @@ def retrain(
         if tuning:
             descriptor, comparison = _better_descriptor(snapshot, tuning, progress)
         progress.stage("Fitting the codebook")
-        model = Model(fit_codebook(sample_chroma(snapshot), snapshot.model.codebook), descriptor)
-        outdated = [
-            *(
-                []
-                if np.array_equal(model.codebook.words, snapshot.model.codebook.words)
-                else ["chroma"]
-            ),
-            *([] if descriptor is snapshot.model.descriptor else ["progression"]),
-        ]
+        codebook = fit_codebook(sample_chroma(snapshot), snapshot.model.codebook)
+        model = Model(codebook, descriptor)
+        changed: dict[str | None, bool] = {
+            "codebook": not np.array_equal(codebook.words, snapshot.model.codebook.words),
+            "descriptor": descriptor is not snapshot.model.descriptor,
+        }
+        outdated = [name for name, each in reject.REJECTORS.items() if changed.get(each.model_part)]
         if outdated:
             _rebuild(writer, model, outdated, workers, progress)
         return Retraining(
@@ -149,8 +148,7 @@ def _precision(
     work_of = np.repeat(np.arange(len(works) + 1), [*map(len, works), len(distractors)])
     precisions = []
     for query in range(len(rows) - len(distractors)):
-        rolled = np.array([np.roll(vectors[query], s, axis=1).ravel() for s in range(PITCHES)])
-        costs = hubs - (vectors.reshape(len(rows), -1) @ rolled.T).max(axis=1)
+        costs = hubs - cosines(vectors[query, None], vectors)[0].max(axis=1)
         others = np.arange(len(rows)) != query
         covers = costs[others & (work_of == work_of[query])]
         precisions.append(average_precision(cover_ranks(np.sort(costs[others]), covers)))

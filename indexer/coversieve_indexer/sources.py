@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coversieve.errors import InputError
-from coversieve.formats import keeps_suffix, may_hold_music
+from coversieve.formats import is_audio, may_hold_music
 from coversieve.store.manifest import Source
 from coversieve.track import normalize_id
 
@@ -25,7 +25,7 @@ class Found(NamedTuple):
         """The ID of a file that has none of its own, before the source's name."""
         below = self.path[len(self.source.root) :].lstrip(os.sep)
         stem, suffix = os.path.splitext(below)  # noqa: PTH122
-        return below if keeps_suffix(suffix) else stem
+        return below if is_audio(suffix) else stem
 
     def full_id(self, own_id: str = "") -> str:
         name = own_id.replace("\0", "") or self.path_id()

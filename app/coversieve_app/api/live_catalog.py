@@ -1,10 +1,11 @@
 """The newest version of a catalog that is open and warm."""
 
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from coversieve import Catalog, CatalogError, Track
+from coversieve import Catalog, CatalogError, MissingDataError, Track
 from coversieve.options import Rejectors
 from coversieve.store.files import verify
 from coversieve.store.manifest import MANIFEST
@@ -71,7 +72,7 @@ def warmed(catalog: Catalog) -> Catalog:
         catalog.tracks(found.id[:8], limit=1)
         probe = Track(catalog.track(found.id).chroma, found.duration, 120, ChromaKind.UNSPECIFIED)
         for name in Rejectors.model_fields:
-            if name != "tempo":
+            with suppress(MissingDataError):
                 catalog.prune(probe, rejectors={name: {}}, limit=1)
         catalog.match(replace(probe, chroma=probe.chroma[:64]), top=1, shortlist=2)
     return catalog

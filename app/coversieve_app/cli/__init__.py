@@ -20,6 +20,7 @@ from coversieve_app.cli import (
     study,
     train,
 )
+from coversieve_app.cli.option_flags import with_flags
 from coversieve_app.cli.output import FAILED, complain
 
 app = typer.Typer(
@@ -47,7 +48,7 @@ for command in (
     maintain.verify,
     maintain.compact,
 ):
-    app.command()(command)
+    app.command()(with_flags(command))
 
 
 def main() -> None:

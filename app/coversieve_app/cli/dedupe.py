@@ -5,17 +5,15 @@ import json as json_text
 import sys
 from typing import Annotated
 
-from typer import Option
-
+from coversieve.options import DedupeOptions
 from coversieve_app.cli import flags
+from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import complain, inert
 
 
 def dedupe(
     catalog: flags.CatalogFolder,
-    shortlist: Annotated[
-        int | None, Option(min=1, max=2000, metavar="N", help="Tracks to align with each track.")
-    ] = None,
+    options: Annotated[DedupeOptions, Flags()],
     json: flags.Json = False,
 ) -> None:
     """Group a whole catalog into works, with copies marked apart from covers, as CSV.
@@ -30,7 +28,7 @@ def dedupe(
 
     snapshot = Snapshot.open(catalog)
     with ProgressBar() as progress:
-        works = engine.dedupe(snapshot, progress, **flags.given(shortlist=shortlist))
+        works = engine.dedupe(snapshot, progress, options)
     if json:
         print(json_text.dumps({"works": [work.model_dump() for work in works]}))
     else:

@@ -1,18 +1,21 @@
 """`coversieve evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Option
 
+from coversieve.options import DEFAULT_TRANSPOSE, MatchOptions, Transpose
 from coversieve_app.cli import flags
+from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import complain, inert, print_table
 from coversieve_indexer import GRACE_SECONDS
 
 
 def evaluate(
     catalog: flags.CatalogFolder,
+    aligning: Annotated[MatchOptions, Flags("matcher", "shortlist")],
     labels: flags.LabelFiles = None,
     more_labels: flags.MoreLabelFiles = None,
     labels_from_folders: flags.LabelsFromFolders = False,
@@ -25,9 +28,7 @@ def evaluate(
     match: Annotated[
         bool, Option("--match", help="Also measure what `match` ranks and reports.")
     ] = False,
-    matcher: flags.Matcher = None,
-    shortlist: flags.Shortlist = None,
-    transpose: Annotated[Literal["oti", "nearest"], Option(help="For chroma.")] = "oti",
+    transpose: Annotated[Transpose, Option(help="For chroma.")] = DEFAULT_TRANSPOSE,
     excerpt: Annotated[
         float | None,
         Option(min=1, max=3600, metavar="SECONDS", help="Query with random excerpts this long."),
@@ -44,17 +45,13 @@ def evaluate(
     from coversieve.evaluate import tables
     from coversieve.evaluate.experiment import Experiment
     from coversieve.evaluate.matching import match_figures
-    from coversieve.options import MatchOptions, checked
     from coversieve.store.snapshot import Snapshot
     from coversieve_app.cli.progress import ProgressBar
 
     if calibrate and excerpt:
         raise typer.BadParameter("A calibration is for whole tracks; leave out --excerpt.")
-    aligning = flags.given(matcher=matcher, shortlist=shortlist)
-    if aligning and not match:
+    if aligning.model_fields_set and not match:
         raise typer.BadParameter("--matcher and --shortlist are for --match; add it.")
-    with flags.as_usage():
-        match_options = checked(MatchOptions, aligning)
     snapshot = Snapshot.open(catalog)
     works = flags.labelled_works(
         snapshot, (labels or []) + (more_labels or []), labels_from_folders
@@ -67,7 +64,7 @@ def evaluate(
         )
         evaluation = experiment.evaluation()
         if match:
-            figures = match_figures(experiment.trials, match_options, progress)
+            figures = match_figures(experiment.trials, aligning, progress)
             evaluation = evaluation.model_copy(update={"matching": figures})
     as_json = evaluation.model_dump_json(exclude_none=True)
     if json:

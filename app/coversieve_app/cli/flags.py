@@ -1,18 +1,16 @@
 """The flags that several commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from coversieve.errors import InputError
+from coversieve.options import ReadOptions
+from coversieve_app.cli.option_flags import Flags
 
 if TYPE_CHECKING:
     from coversieve.evaluate.labels import Works
-    from coversieve.options import ReadOptions
     from coversieve.store.snapshot import Snapshot
 
 CatalogFolder = Annotated[
@@ -40,14 +38,6 @@ Port = Annotated[
     int, Option(min=0, max=65535, envvar="COVERSIEVE_PORT", help="0 picks a free one.")
 ]
 
-Matcher = Annotated[
-    str | None,
-    Option(metavar="NAME", help="learned (the default), dpla, qmax or cross_correlation."),
-]
-Shortlist = Annotated[
-    int | None, Option(metavar="N", help="Align this many candidates. [default: 200]")
-]
-
 LabelFiles = Annotated[
     list[Path] | None,
     Option(
@@ -62,57 +52,9 @@ LabelsFromFolders = Annotated[
     bool, Option("--labels-from-folders", help="The files in one folder are one work.")
 ]
 
-FrameRate = Annotated[
-    float | None,
-    Option(metavar="HZ", envvar="COVERSIEVE_FRAME_RATE", help="Frames a second of bare arrays."),
+Reading = Annotated[
+    ReadOptions, Flags("frame_rate", "first_pitch", "kind", "key", from_environment=True)
 ]
-FirstPitch = Annotated[
-    str | None,
-    Option(
-        metavar="NOTE",
-        envvar="COVERSIEVE_FIRST_PITCH",
-        help="The first bin of bare arrays. [default: C]",
-    ),
-]
-Kind = Annotated[
-    str | None,
-    Option(
-        "--kind",
-        metavar="KIND",
-        envvar="COVERSIEVE_KIND",
-        help="The chroma of bare arrays: hpcp, cens, crema, echo_nest or coversieve.",
-    ),
-]
-Key = Annotated[
-    str | None,
-    Option(
-        metavar="NAME", envvar="COVERSIEVE_KEY", help="Which array of a .npz or .h5 file to read."
-    ),
-]
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    """The flags that were set. The option models know the defaults of the rest."""
-    return {name: value for name, value in flags.items() if value is not None}
-
-
-@contextmanager
-def as_usage() -> Iterator[None]:
-    """Faulty options are wrong usage, not a failure."""
-    try:
-        yield
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-def read_options(
-    frame_rate: float | None, first_pitch: str | None, kind: str | None, key: str | None
-) -> "ReadOptions":
-    from coversieve.options import ReadOptions, checked
-
-    fields = given(frame_rate=frame_rate, first_pitch=first_pitch, kind=kind, key=key)
-    with as_usage():
-        return checked(ReadOptions, fields)
 
 
 def labelled_works(snapshot: "Snapshot", files: list[Path], from_folders: bool) -> "Works":

@@ -21,6 +21,7 @@ def index(
         Argument(metavar="SOURCE...", help="Files and folders. NAME=PATH prefixes a source's IDs."),
     ],
     catalog: flags.CatalogFolder,
+    read: flags.Reading,
     metadata: Annotated[
         Path | None,
         Option(metavar="CSV", help="A list of track_id with duration, tempo, title or artist."),
@@ -34,10 +35,6 @@ def index(
         str | None,
         Option(metavar="ADDRESS", envvar="COVERSIEVE_SCHEDULER", help="Extract on a Dask cluster."),
     ] = None,
-    frame_rate: flags.FrameRate = None,
-    first_pitch: flags.FirstPitch = None,
-    kind: flags.Kind = None,
-    key: flags.Key = None,
     grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
@@ -49,7 +46,6 @@ def index(
     """
     from coversieve_indexer.build import IndexOptions
 
-    read = flags.read_options(frame_rate, first_pitch, kind, key)
     options = IndexOptions(read, metadata, sync, replace, grace)
     summary = run_indexer(sources, catalog, options, jobs, scheduler)
     print(summary.model_dump_json() if json else worded(summary))

@@ -3,28 +3,29 @@
 import json as json_text
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+from coversieve.options import PageOptions
 from coversieve_app.cli import flags
+from coversieve_app.cli.option_flags import Flags, as_usage
 from coversieve_app.cli.output import clock, complain, inert, print_table
 from coversieve_indexer import GRACE_SECONDS
 
 
 def tracks(
     catalog: flags.CatalogFolder,
+    paging: Annotated[PageOptions, Flags("limit", "offset")],
     words: Annotated[
         list[str] | None, Argument(metavar="[WORDS]...", help="Of an ID, title or artist.")
     ] = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Tracks on a page.")] = None,
-    offset: Annotated[int | None, Option(metavar="N", help="Tracks to pass over.")] = None,
     json: flags.Json = False,
 ) -> None:
     """List or search a catalog's tracks."""
     from coversieve import Catalog
 
     opened = Catalog.open(catalog)
-    with flags.as_usage():
-        page = opened.tracks(" ".join(words or ()), **flags.given(limit=limit, offset=offset))
+    with as_usage():
+        page = opened.tracks(" ".join(words or ()), limit=paging.limit, offset=paging.offset)
     if json:
         print(page.model_dump_json())
         return

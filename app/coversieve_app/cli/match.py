@@ -1,48 +1,27 @@
 """`coversieve match` and `coversieve compare`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument
 
-from coversieve_app.cli import flags, query_flags
-from coversieve_app.cli.flags import given
+from coversieve.options import CompareOptions, MatchOptions
+from coversieve_app.cli import asking, flags
+from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import clock, complain, inert, print_table
-from coversieve_app.cli.queries import answer_queries
 
 if TYPE_CHECKING:
     from coversieve import Match, MatchResult
 
-Explain = Annotated[bool, Option("--explain", help="Add the alignment's path.")]
-
 
 def match(
-    context: Context,
     catalog: flags.CatalogFolder,
-    query: query_flags.Query = None,
-    queries: query_flags.Queries = None,
-    top: Annotated[int | None, Option(metavar="N", help="Give the best N. [default: 10]")] = None,
-    matcher: flags.Matcher = None,
-    shortlist: flags.Shortlist = None,
-    explain: Explain = False,
-    duration: query_flags.Duration = None,
-    tempo: query_flags.Tempo = None,
-    octaves: query_flags.Octaves = False,
-    chroma: query_flags.Chroma = None,
-    chroma_keep: query_flags.ChromaKeep = None,
-    distance: query_flags.Distance = None,
-    transpose: query_flags.Transpose = None,
-    progression: query_flags.Progression = None,
-    progression_keep: query_flags.ProgressionKeep = None,
-    max_loss: query_flags.MaxLoss = None,
-    rule: query_flags.Rule = None,
-    query_duration: query_flags.QueryDuration = None,
-    query_tempo: query_flags.QueryTempo = None,
-    frame_rate: flags.FrameRate = None,
-    first_pitch: flags.FirstPitch = None,
-    kind: flags.Kind = None,
-    key: flags.Key = None,
+    *,
+    query: asking.Query = None,
+    queries: asking.Listing = None,
+    options: Annotated[MatchOptions, Flags()],
+    stated: asking.Stated,
+    read: flags.Reading,
     json: flags.Json = False,
 ) -> None:
     """Find the versions of a song in a catalog.
@@ -53,27 +32,16 @@ def match(
     coversieve match song.mp3 --catalog mine
     coversieve match TRAAAAW128F429D538 --catalog msd --top 20 --matcher qmax
     """
-    from coversieve import Catalog
-    from coversieve.options import MatchOptions, checked
-
-    aligning = given(top=top, matcher=matcher, shortlist=shortlist, explain=explain)
-    options = query_flags.sieve_options(context.params) | aligning
-    with flags.as_usage():
-        checked(MatchOptions, options)
-    answer_queries(
-        context.params, partial(Catalog.match, **options), lambda result, _: show_matches(result)
+    asking.Session(catalog, "match", options, stated, read, json).answer(
+        query, queries, lambda result, _: show_matches(result)
     )
 
 
 def compare(
     query: Annotated[Path, Argument(metavar="FILE")],
     track: Annotated[Path, Argument(metavar="FILE")],
-    matcher: flags.Matcher = None,
-    explain: Explain = False,
-    frame_rate: flags.FrameRate = None,
-    first_pitch: flags.FirstPitch = None,
-    kind: flags.Kind = None,
-    key: flags.Key = None,
+    options: Annotated[CompareOptions, Flags()],
+    read: flags.Reading,
     json: flags.Json = False,
 ) -> None:
     """Say whether two files are versions of one song, and where they correspond.
@@ -83,13 +51,8 @@ def compare(
     """
     import coversieve
     from coversieve.formats import read_track
-    from coversieve.options import CompareOptions, checked
 
-    options = given(matcher=matcher, explain=explain)
-    with flags.as_usage():
-        checked(CompareOptions, options)
-    read = flags.read_options(frame_rate, first_pitch, kind, key)
-    found = coversieve.compare(read_track(query, read), read_track(track, read), **options)
+    found = coversieve.compare(read_track(query, read), read_track(track, read), **dict(options))
     if json:
         print(found.model_dump_json(exclude_none=True))
         return

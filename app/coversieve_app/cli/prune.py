@@ -1,45 +1,24 @@
 """`coversieve prune`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
-
-from coversieve_app.cli import flags, query_flags
-from coversieve_app.cli.flags import given
+from coversieve.options import PruneOptions
+from coversieve_app.cli import asking, flags
+from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import clock, complain, print_table
-from coversieve_app.cli.queries import answer_queries
 
 if TYPE_CHECKING:
     from coversieve import Catalog, PruneResult
 
 
 def prune(
-    context: Context,
     catalog: flags.CatalogFolder,
-    query: query_flags.Query = None,
-    queries: query_flags.Queries = None,
-    duration: query_flags.Duration = None,
-    tempo: query_flags.Tempo = None,
-    octaves: query_flags.Octaves = False,
-    chroma: query_flags.Chroma = None,
-    chroma_keep: query_flags.ChromaKeep = None,
-    distance: query_flags.Distance = None,
-    transpose: query_flags.Transpose = None,
-    progression: query_flags.Progression = None,
-    progression_keep: query_flags.ProgressionKeep = None,
-    max_loss: query_flags.MaxLoss = None,
-    rule: query_flags.Rule = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Give only the best N.")] = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Add scores, and each rejector's count and time.")
-    ] = False,
-    query_duration: query_flags.QueryDuration = None,
-    query_tempo: query_flags.QueryTempo = None,
-    frame_rate: flags.FrameRate = None,
-    first_pitch: flags.FirstPitch = None,
-    kind: flags.Kind = None,
-    key: flags.Key = None,
+    *,
+    query: asking.Query = None,
+    queries: asking.Listing = None,
+    options: Annotated[PruneOptions, Flags()],
+    stated: asking.Stated,
+    read: flags.Reading,
     json: flags.Json = False,
 ) -> None:
     """List the tracks that may be versions of a query, best first.
@@ -48,13 +27,9 @@ def prune(
     coversieve prune TRAAAAW128F429D538 --catalog msd --limit 20
     coversieve prune song.h5 --catalog msd --duration 20 --tempo 10 --chroma 0.01 --rule majority
     """
-    from coversieve import Catalog
-    from coversieve.options import PruneOptions, checked
-
-    options = query_flags.sieve_options(context.params) | given(limit=limit, explain=explain)
-    with flags.as_usage():
-        checked(PruneOptions, options)
-    answer_queries(context.params, partial(Catalog.prune, **options), show_candidates)
+    asking.Session(catalog, "prune", options, stated, read, json).answer(
+        query, queries, show_candidates
+    )
 
 
 def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:

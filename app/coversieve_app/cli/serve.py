@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from coversieve_app.cli import flags
+from coversieve_app.cli.option_flags import as_usage
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
@@ -51,7 +52,7 @@ def serve(
     from coversieve_app.api.access import Access, is_loopback
     from coversieve_app.api.server import listen, run
 
-    with flags.as_usage():
+    with as_usage():
         access = Access(_keys(api_key_file), allow_host or (), allow_anonymous)
     if not (is_loopback(host) or access.may_leave_loopback):
         raise typer.BadParameter(

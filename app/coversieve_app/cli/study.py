@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from coversieve_app.cli import flags
+from coversieve_app.cli.option_flags import as_usage
 from coversieve_app.cli.output import FILES_LEFT_OUT, complain, inert, print_table
 
 
@@ -56,7 +57,7 @@ def study(
     from coversieve_indexer.study.systems import choose
     from coversieve_indexer.workers import Workers
 
-    with flags.as_usage():
+    with as_usage():
         systems = choose(
             front_end=front_end, averaging=averaging, normalisation=normalisation, matcher=matcher
         )

@@ -62,10 +62,10 @@ function search(offset = 0) {
 async function start() {
   search();
   // The search reports whatever would make this fail.
-  const facts = await call("v1/catalog").catch(() => null);
+  const [facts, api] = await Promise.all([call("v1/catalog"), call("openapi.json")]).catch(() => []);
   if (!facts) return byId("key-form").hidden && setTimeout(start, 3000);
   byId("facts").textContent = `${count(facts.catalog_size)} tracks, version ${facts.catalog_version}`;
-  setUpSieve(facts, ask);
+  setUpSieve(facts, api.components.schemas, ask);
   ask();
 }
 

@@ -6,19 +6,25 @@ import { byId, count, element, percent } from "./dom.js";
 
 const SHARES = [0.0001, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.3, 0.5, 1];
 const TOLERANCES = [0, 1, 2, 5, 10, 15, 20, 30, 50, 100];
-const keeping = { field: "keep_fraction", steps: SHARES, start: 0.01, label: (share) => `keep ${+(100 * share).toFixed(2)}%` };
-const REJECTORS = {
-  duration: { field: "tolerance_percent", steps: TOLERANCES, start: 20, label: (size) => `± ${size}%` },
-  tempo: { field: "tolerance_bpm", steps: TOLERANCES, start: 10, label: (size) => `± ${size} bpm`, choices: { octaves: [false, true] } },
-  chroma: { ...keeping, choices: { distance: ["euclidean", "bhattacharyya"], transpose: ["oti", "nearest"] } },
-  progression: { ...keeping, on: true },
-};
 
 let controls = [];
 let calibration = null;
 
-function control(name, { field, steps, start, label, on = false, choices = {} }) {
-  const use = element("input", { type: "checkbox", checked: on });
+// A rejector's first option is its amount. The others are offered if they have fixed values.
+function shapeOf({ properties }) {
+  const [[field, { default: start = 0.01 }], ...others] = Object.entries(properties);
+  const values = ({ type, enum: words }) => words ?? (type === "boolean" && [false, true]);
+  const choices = Object.fromEntries(others.map(([option, schema]) => [option, values(schema)]).filter(([, some]) => some));
+  const unit = field.endsWith("percent") ? "%" : ` ${field.split("_").pop()}`;
+  const [steps, label] =
+    field === "keep_fraction"
+      ? [SHARES, (share) => `keep ${+(100 * share).toFixed(2)}%`]
+      : [[...new Set([...TOLERANCES, start])].sort((a, b) => a - b), (size) => `± ${size}${unit}`];
+  return { field, steps, start, label, choices };
+}
+
+function control(name, { field, steps, start, label, choices }) {
+  const use = element("input", { type: "checkbox", checked: name === "progression" });
   const slider = element("input", { type: "range", min: 0, max: steps.length - 1, ariaLabel: `${name} amount` });
   slider.value = steps.indexOf(start);
   const amount = element("span", {});
@@ -46,9 +52,11 @@ function setting() {
   return { rejectors, rule: Number(rule) || rule };
 }
 
-export function setUpSieve(facts, onChange) {
+export function setUpSieve(facts, schemas, onChange) {
   calibration = facts.calibration;
-  controls = Object.entries(REJECTORS).map(([name, shape]) => control(name, shape));
+  controls = Object.entries(schemas.Rejectors.properties).map(([name, { anyOf }]) =>
+    control(name, shapeOf(schemas[anyOf[0].$ref.split("/").pop()])),
+  );
   byId("rejectors").replaceChildren(...controls.map((each) => each.fieldset));
   const rules = ["union", "majority", "intersection"].map((rule) => new Option(rule));
   byId("rule").replaceChildren(...rules, ...[2, 3].map((votes) => new Option(`at least ${votes}`, votes)));

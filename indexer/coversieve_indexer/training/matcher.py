@@ -18,10 +18,10 @@ from torch.nn import functional
 from coversieve.align import chain
 from coversieve.align.chain import VARIANCE_FLOOR, Costs
 from coversieve.arrays import F32, I64, Array
-from coversieve.match.resemblance import cosines
 from coversieve.model.descriptor import Descriptor
 from coversieve.model.embedding import BUNDLED_WEIGHTS, CHANNELS, DEPTH, PLANES, STRIDE, TAPS, WIDTH
 from coversieve.model.layers import CONTEXT_FRAMES, FLAT_VARIANCE
+from coversieve.model.rolls import cosines
 from coversieve.track import PITCHES
 from coversieve_indexer.train_split import Work, seen_and_unseen
 from coversieve_indexer.training.augment import augment

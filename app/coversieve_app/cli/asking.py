@@ -1,0 +1,100 @@
+"""Puts one query, or a file of them, to a catalog: what `prune` and `match` share."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Exit, Option
+
+from coversieve.errors import CoversieveError, UnknownTrackError
+from coversieve.options import Options, ReadOptions
+from coversieve_app.cli.option_flags import Flags
+from coversieve_app.cli.output import FILES_LEFT_OUT, complain, inert
+
+
+class _Stated(Options):
+    query_duration: float | None = None
+    """The duration of a query file, in seconds."""
+    query_tempo: float | None = None
+    """The tempo of a query file, in beats a minute."""
+
+
+Stated = Annotated[_Stated, Flags()]
+Query = Annotated[
+    str | None,
+    Argument(metavar="QUERY", help="A track ID, or else a file. ./NAME always means a file."),
+]
+Listing = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Many queries, one a line. With --json, one result a line."),
+]
+Show = Callable[[Any, Any], None]
+"""Prints a result of the catalog."""
+
+
+class Session:
+    def __init__(
+        self,
+        folder: Path,
+        method: Literal["prune", "match"],
+        options: Options,
+        stated: _Stated,
+        read: ReadOptions,
+        as_json: bool,
+    ) -> None:
+        from coversieve import Catalog
+
+        about = {name.removeprefix("query_"): value for name, value in stated if value is not None}
+        self._arguments = dict(options) | read.model_dump(exclude_unset=True) | about
+        self._catalog = Catalog.open(folder)
+        self._method = getattr(self._catalog, method)
+        self._as_json = as_json
+
+    def answer(self, query: str | None, listing: Path | None, show: Show) -> None:
+        if listing and query is None:
+            self._answer_many(listing, show)
+        elif listing or query is None:
+            raise BadParameter("Give either QUERY or --queries FILE.")
+        elif self._as_json:
+            print(self._ask(query).model_dump_json(exclude_none=True))
+        else:
+            show(self._ask(query), self._catalog)
+
+    def _ask(self, query: str) -> Any:
+        try:
+            return self._method(query, **self._arguments)
+        except UnknownTrackError as error:
+            raise UnknownTrackError(f"No file has that name. {error}") from None
+
+    def _attempt(self, query: str) -> Any:
+        try:
+            return self._ask(query)
+        except CoversieveError as error:
+            return error
+
+    def _answer_many(self, listing: Path, show: Show) -> None:
+        from coversieve.formats.table import read_text
+        from coversieve.kernels.sharing import in_company
+        from coversieve_app.cli.progress import ProgressBar
+
+        queries = [line.strip() for line in read_text(listing).split("\n") if line.strip()]
+        failed = 0
+        with ProgressBar(beside_results=True) as progress:
+            progress.stage("Querying", len(queries))
+            for query, answer in zip(queries, in_company(self._attempt, queries), strict=True):
+                if isinstance(answer, CoversieveError):
+                    failed += 1
+                    progress.warn(f"Left out {query}: {answer}")
+                    if self._as_json:
+                        print(json.dumps({"query": query, "error": str(answer)}))
+                elif self._as_json:
+                    fields = answer.model_dump_json(exclude_none=True).removeprefix("{")
+                    print(f'{{"query":{json.dumps(query)},{fields}')
+                else:
+                    print(f"== {inert(query)}")
+                    show(answer, self._catalog)
+                progress.advance()
+        if failed:
+            complain(f"{failed:,} of {len(queries):,} queries were left out.")
+            raise Exit(FILES_LEFT_OUT)
