@@ -7,14 +7,9 @@ import av
 import numpy as np
 
 from coversieve.features.audio import from_audio
-from coversieve.features.decode import open_audio, resample
+from coversieve.features.decode import resample
 from coversieve.features.spectra import SAMPLE_RATE
 from tests.sounds import encode
-
-
-def samples_of(path):
-    with path.open("rb") as file, open_audio(file) as audio:
-        return np.concatenate(list(audio.blocks(SAMPLE_RATE)))
 
 
 def faster(samples, factor):

@@ -19,11 +19,10 @@ import numpy as np
 from scipy.stats import zscore
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import run_watched
+from benchmarks.common import run_watched, samples_of
 from benchmarks.peer_chroma import KINDS, audio_files, essentia_hpcp
-from coversieve.arrays import F32
 from coversieve.features.audio import from_samples
-from coversieve.features.decode import open_audio, resample
+from coversieve.features.decode import resample
 from coversieve.features.frames import from_chroma
 from coversieve.features.spectra import SAMPLE_RATE
 from tests.sounds import encode, music
@@ -67,14 +66,9 @@ def race(label: str, paths: list[Path]) -> None:
     print(f"  tempo within 4% of librosa's in {same}, or of its half or double too in {related}")
 
 
-def decoded(path: Path, rate: int) -> F32:
-    with path.open("rb") as file, open_audio(file) as audio:
-        return np.concatenate(list(audio.blocks(rate)))
-
-
 def reencode(path: Path, target: Path, codec: str) -> Path:
     settings = {"layout": "stereo", "codec_options": {"b": "192k"}}
-    samples = decoded(path, CD_RATE)
+    samples = samples_of(path, CD_RATE)
     target.write_bytes(encode(samples, CD_RATE, target.suffix[1:], codec, **settings))
     return target
 
@@ -83,7 +77,7 @@ def steadiness(paths: list[Path]) -> None:
     """How well each frame's chroma correlates with its own after a change, in the best key."""
     random, found = np.random.default_rng(0), defaultdict(list)
     for path in paths:
-        samples = decoded(path, SAMPLE_RATE)
+        samples = samples_of(path, SAMPLE_RATE)
         noise = random.normal(0, samples.std() / 10**0.5, len(samples)).astype(np.float32)
         changed = {"white noise at 10 dB": [samples + noise]}
         for cents in (-50, 25, 50):

@@ -10,8 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
+from coversieve.features.decode import open_audio
+from coversieve.features.spectra import SAMPLE_RATE
 from coversieve.kernels.pool import CORES
 
 SCRATCH = Path(os.environ.get("COVERSIEVE_BENCH", Path.home() / ".cache" / "coversieve-bench"))
@@ -65,8 +68,17 @@ def run_watched(command):
     return time.perf_counter() - start, peak
 
 
-def print_table(header, rows):
+def print_rows(rows):
     """As Markdown, ready for the docs."""
-    for row in (header, ["---"] * len(header), *rows):
+    for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def print_table(header, rows):
+    print_rows([header, ["---"] * len(header), *rows])
     print()
+
+
+def samples_of(path, rate=SAMPLE_RATE):
+    with path.open("rb") as file, open_audio(file) as audio:
+        return np.concatenate(list(audio.blocks(rate)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.common import machine, print_table
 from benchmarks.quality import indexed
-from benchmarks.service import serving
+from benchmarks.serving import serving
 from coversieve import Client
 from coversieve.dedupe import dedupe
 from coversieve.options import DedupeOptions

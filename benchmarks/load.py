@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.big_catalog import catalog_of
 from benchmarks.common import machine, median_ms, print_table
-from benchmarks.service import private_bytes, serving
+from benchmarks.serving import private_bytes, serving
 from coversieve import Catalog
 
 SECONDS = 10

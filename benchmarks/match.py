@@ -20,7 +20,7 @@ import numpy as np
 
 from benchmarks import alterations
 from benchmarks.big_catalog import catalog_of
-from benchmarks.common import COVERSIEVE, SCRATCH, data_folder, print_table
+from benchmarks.common import COVERSIEVE, SCRATCH, data_folder, print_table, samples_of
 from benchmarks.peer_chroma import KINDS, audio_files
 from coversieve import Catalog, Track
 from coversieve.evaluate import tables
@@ -131,7 +131,7 @@ def altered_versions(samples, other, chance):
 def altered(arguments):
     catalog = Catalog.open(indexed("covers80", arguments.folder))
     paths = audio_files(arguments.folder)[:: arguments.every]
-    others = [alterations.samples_of(path) for path in audio_files(data_folder() / "audio")]
+    others = [samples_of(path) for path in audio_files(data_folder() / "audio")]
     outcomes = {}
     for number, path in enumerate(paths):
         # Altering takes far longer than matching, so the chroma is kept.
@@ -140,7 +140,7 @@ def altered(arguments):
         if not kept.exists():
             chance = np.random.default_rng(number)
             other = np.concatenate([others[place] for place in chance.permutation(len(others))])
-            ways = altered_versions(alterations.samples_of(path), other, chance)
+            ways = altered_versions(samples_of(path), other, chance)
             kept.parent.mkdir(parents=True, exist_ok=True)
             np.savez(kept, **{name: make().chroma for name, make in ways.items()})
         for name, chroma in np.load(kept).items():

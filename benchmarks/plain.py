@@ -7,6 +7,8 @@ import numpy as np
 
 from coversieve.kernels.pool import CORES
 
+VOTES = {"union": 1, "majority": 2, "intersection": 3}
+
 
 class Tables:
     """A catalog's live tracks as arrays in memory, with the bags as stock FAISS reads them."""
@@ -60,10 +62,13 @@ def flat_index(vectors):
     return index
 
 
+def flat_shards(bags):
+    return Shards([flat_index(part) for part in np.array_split(bags, CORES)])
+
+
 def flat_settings(bags):
     """Ways to run one flat search, by name: an index and its OpenMP threads."""
-    whole = flat_index(bags)
-    shards = Shards([flat_index(part) for part in np.array_split(bags, CORES)])
+    whole, shards = flat_index(bags), flat_shards(bags)
     return {"default threads": (whole, CORES), "one thread": (whole, 1), "shards": (shards, 1)}
 
 
@@ -129,16 +134,33 @@ class Windows:
 
     def __init__(self, tables):
         self._tables = tables
-        self._orders = [np.argsort(column) for column in (tables.duration, tables.tempo)]
-        self._sorted = [tables.duration[self._orders[0]], tables.tempo[self._orders[1]]]
+        self._orders = {name: np.argsort(getattr(tables, name)) for name in ("duration", "tempo")}
+        self._sorted = {name: getattr(tables, name)[order] for name, order in self._orders.items()}
         self._unknown_tempo = np.isnan(tables.tempo)
+        self._profiles = tables.profiles.astype(np.float32)
+
+    def _within(self, name, place):
+        centre, values = getattr(self._tables, name)[place], self._sorted[name]
+        reach = 0.2 * centre + 1e-9 if name == "duration" else 10
+        ends = values.searchsorted(centre - reach), values.searchsorted(centre + reach, "right")
+        return self._orders[name][slice(*ends)]
+
+    def in_order(self, name, place):
+        """Nearest first, with each track's OTI, as a reply has."""
+        rows, column, profiles = (
+            self._within(name, place),
+            getattr(self._tables, name),
+            self._profiles,
+        )
+        rows = rows[np.argsort(np.abs(column[rows] - column[place]))]
+        rolls = np.stack([np.roll(profiles[place], shift) for shift in range(12)], axis=1)
+        (profiles[rows] @ rolls).argmax(axis=1).tolist()
+        return rows
 
     def votes(self, place):
-        duration, tempo = self._tables.duration[place], self._tables.tempo[place]
-        windows = ((0.8 * duration - 1e-9, 1.2 * duration + 1e-9), (tempo - 10, tempo + 10))
         votes = self._unknown_tempo.astype(np.uint8)
-        for order, values, (low, high) in zip(self._orders, self._sorted, windows, strict=True):
+        for name in self._orders:
             mask = np.zeros(len(votes), np.bool_)
-            mask[order[values.searchsorted(low) : values.searchsorted(high, "right")]] = True
+            mask[self._within(name, place)] = True
             votes += mask
         return votes

@@ -52,11 +52,14 @@ class Values:
         rolls[:, 252] = -1
         return rolls
 
-    def scan(self, place, block=10**9):
+    def costs(self, place, block):
         rolls, starts = self.rolls(place), range(0, len(self.vectors), block)
         costs = -np.concatenate([(rolls @ self.vectors[s : s + block].T).max(0) for s in starts])
         costs[place] = np.inf
-        return plain.best(costs, self.keep)
+        return costs
+
+    def scan(self, place, block=10**9):
+        return plain.best(self.costs(place, block), self.keep)
 
     def search(self, index, places, each_roll, rescored):
         queries = np.concatenate([self.rolls(place) for place in places])

@@ -16,7 +16,6 @@ PEER_QUERIES = 10
 CHECKED_QUERIES = 4
 LIMIT = 10_000
 ROUNDING = 1e-6
-VOTES = {"union": 1, "majority": 2, "intersection": 3}
 
 
 def assert_same_set(ours, costs, tables, count, eligible=None):
@@ -110,7 +109,7 @@ class Comparison:
             kept = votes >= needed
             return np.count_nonzero(kept), nearest[kept[nearest]][:LIMIT]
 
-        for rule, needed in VOTES.items():
+        for rule, needed in plain.VOTES.items():
             options = {"rule": rule, "limit": LIMIT}
             theirs = self.peer_ms(lambda place, needed=needed: by_faiss(place, needed))
             self.report(f"`{rule}` of three", options, ("FAISS flat and masks", theirs))

@@ -15,10 +15,12 @@ from coversieve.align import chain
 from coversieve.align.alignment import Alignment
 from coversieve.align.chain import Costs
 from coversieve.align.inputs import as_chroma, optimal_transposition
+from coversieve.align.references import NO_KEY
 from coversieve.arrays import F32, F64, I16, I32, I64, U8, Array
 from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import spread
 from coversieve.model.embedding import STRIDE, Layers, bundled_weights, embed
+from coversieve.model.equaliser import equalised
 
 WINDOW_FRAMES = 1536
 """About 12 minutes."""
@@ -56,14 +58,16 @@ class Prepared:
     def scores(self, query: U8, transpositions: I64) -> F64:
         """The best chain, and the best under strict costs, which only distinctive passages meet."""
         queries, keys = _windows(query, chain.as_rows), transpositions.tolist()
-        costs, scores = _model()[1], np.empty((len(keys), 2))
+        costs, scores = _model()[1], np.zeros((*transpositions.shape, 2))
         strict = Costs(*np.array(costs) + _STRICTNESS)
 
         def score(place: int) -> None:
-            scores[place] = max(
-                _both_scores(q.features, r.features, (q.steps, r.steps), keys[place], costs, strict)
-                for q, r in product(queries, self._references[place])
-            )
+            for attempt, key in enumerate(keys[place]):
+                if key != NO_KEY:
+                    scores[place, attempt] = max(
+                        _both_scores(q.features, r.features, (q.steps, r.steps), key, costs, strict)
+                        for q, r in product(queries, self._references[place])
+                    )
 
         spread(score, range(len(keys)))
         return scores
@@ -82,9 +86,9 @@ def _model() -> tuple[Layers, Costs]:
 
 
 def _windows(chroma: Array, lay_out: Callable[[F32], Array]) -> list[_Window]:
-    windows = []
+    windows, chroma = [], equalised(chroma)
     for start in range(0, max(len(chroma) - _OVERLAP_FRAMES, 1), WINDOW_FRAMES - _OVERLAP_FRAMES):
-        frames = np.ascontiguousarray(chroma[start : start + WINDOW_FRAMES], np.float32)
+        frames = chroma[start : start + WINDOW_FRAMES].astype(np.float32)
         features = embed(frames, *_model()[0])
         windows.append(_Window(start, len(features), lay_out(features)))
     return windows

@@ -53,7 +53,7 @@ def align_transposed(query: F32, reference: F32, transposition: int) -> Alignmen
 
 
 def _silent_windows(chroma: F32) -> Bool:
-    levels = chroma @ np.ones(PITCHES, np.float32)
+    levels = np.einsum("fp->f", chroma)
     return np.asarray(np.convolve(levels, np.ones(WINDOW), "valid") == 0)
 
 

@@ -9,12 +9,17 @@ from coversieve.align.alignment import Alignment
 from coversieve.arrays import F32, F64, I64, U8
 from coversieve.kernels.pool import spread
 
+NO_KEY = -1
+
 
 class References(Protocol):
     """`transpositions` are the descriptor's. A matcher may find its own."""
 
     def scores(self, query: U8, transpositions: I64) -> F64:
-        """(references, measures), each 0 or more. The first measure is the alignment's score."""
+        """(references, keys, measures), each 0 or more, for (references, keys) to try or `NO_KEY`.
+
+        The first measure is the alignment's score.
+        """
 
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:
         """With the references at some places, each given with its transposition."""
@@ -28,10 +33,10 @@ class OneByOne:
         self._chromas = chromas
 
     def scores(self, query: U8, transpositions: I64) -> F64:
-        scores = np.empty((len(self._chromas), 1))
+        scores = np.zeros((*transpositions.shape, 1))
 
         def score(place: int) -> None:
-            scores[place] = self._alignment(query, place).score
+            scores[place, 0] = self._alignment(query, place).score
 
         spread(score, range(len(scores)))
         return scores

@@ -13,6 +13,8 @@ from coversieve.track import FRAME_RATE, MAX_DURATION, PITCHES, ChromaKind, Trac
 
 MAX_SOURCE_FRAMES = 4_000_000
 """Six hours at 185 frames a second."""
+NUMBER_KINDS = "buif"
+"""Of NumPy's types."""
 
 # 22050 / 10240 frames a second is the stored rate, and resampling it would only blur it.
 _SAME_RATE = 1e-3
@@ -77,7 +79,7 @@ def _as_numbers(values: ArrayLike, name: str) -> F64:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"The rows of the {name} differ in length; make them equal.") from None
-    if array.dtype.kind not in "buif":
+    if array.dtype.kind not in NUMBER_KINDS:
         raise InputError(f"The {name} must be real numbers, not {array.dtype}.")
     return array.astype(np.float64, copy=False)
 

@@ -3,16 +3,14 @@
 import numpy as np
 import scipy.fft
 
-from coversieve.arrays import F32
+from coversieve.arrays import F32, I64
 from coversieve.features.spectra import SAMPLE_RATE, ShortTimeSpectra, hann
+from coversieve.kernels.jit import kernel
 
 _WINDOW = 256
 _HOP = 128
 _ONSET_RATE = SAMPLE_RATE / _HOP
-_BAND_EDGES = np.unique(np.geomspace(1, _WINDOW // 2, 24).round())
-_BANDS = (
-    np.digitize(np.arange(_WINDOW // 2 + 1), _BAND_EDGES)[:, None] == np.arange(1, len(_BAND_EDGES))
-).astype(np.float32)
+_BAND_EDGES = np.unique(np.geomspace(1, _WINDOW // 2, 24).round()).astype(np.int64)
 _STRETCH = 1024
 """Onset values in the stretches of about 12 s that each vote once, however loud they are."""
 _TREND = 43
@@ -29,17 +27,13 @@ class TempoAnalyzer:
 
     def __init__(self) -> None:
         self._spectra = ShortTimeSpectra(hann(_WINDOW), _HOP)
-        self._levels = np.zeros((0, _BANDS.shape[1]), np.float32)
+        self._levels = np.full(len(_BAND_EDGES) - 1, np.nan, np.float32)
         self._onsets = np.zeros(0, np.float32)
         self._power = np.zeros(_STRETCH + 1)
         self._counted = 0
 
     def feed(self, block: F32) -> None:
-        bands = np.abs(self._spectra.feed(block)) @ _BANDS
-        self._levels = np.concatenate([self._levels[-1:], np.sqrt(bands)])
-        rises = np.maximum(np.diff(self._levels, axis=0), 0).sum(axis=1)
-        # A steady tone's spectrum ripples a little, and regularly, as frames cut it at each phase.
-        rises = np.maximum(rises - _RIPPLE * self._levels[1:].sum(axis=1), 0)
+        rises = _rises(np.abs(self._spectra.feed(block)), _BAND_EDGES, self._levels)
         self._onsets = np.concatenate([self._onsets, rises])
         while len(self._onsets) >= _STRETCH:
             self._vote(self._onsets[:_STRETCH])
@@ -69,3 +63,21 @@ class TempoAnalyzer:
         if energy := swing @ swing:
             self._power += np.abs(scipy.fft.rfft(swing, 2 * _STRETCH)) ** 2 * (len(swing) / energy)
             self._counted += len(swing)
+
+
+@kernel
+def _rises(magnitudes: F32, edges: I64, levels: F32) -> F32:
+    """How much the bands grow into each frame. `levels` carry over, and are NaN at the start."""
+    rises, first = np.empty(len(magnitudes), np.float32), int(np.isnan(levels[0]))
+    for frame in range(len(magnitudes)):
+        rise = np.float32(0)
+        for band in range(len(levels)):
+            total = np.float32(0)
+            for at in range(np.uintp(edges[band]), np.uintp(edges[band + 1])):
+                total += magnitudes[frame, at]
+            level = np.sqrt(total)
+            # A steady tone's spectrum ripples a little, and regularly, as frames cut each phase.
+            rise += max(level - levels[band], np.float32(0)) - np.float32(_RIPPLE) * level
+            levels[band] = level
+        rises[frame] = max(rise, 0)
+    return rises[first:]

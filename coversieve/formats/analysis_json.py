@@ -1,9 +1,13 @@
 """The audio analysis JSON of the Echo Nest and Spotify."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import orjson
 
 from coversieve.errors import InputError, NoChromaError
 from coversieve.features.frames import from_chroma
@@ -14,35 +18,32 @@ from coversieve.track import ChromaKind, Track
 
 def read(path: Path, options: ReadOptions) -> list[Track]:
     check_text_size(path.stat().st_size)
-    try:
-        analysis = json.loads(path.read_bytes(), object_pairs_hook=_with_plain_keys)
-    except json.JSONDecodeError as error:
-        # Several whole documents, as in a log, are no damage.
-        if error.msg != "Extra data" or "pitches" in error.doc:
-            raise
-        analysis = None
-    segments = analysis.get("segments") if isinstance(analysis, dict) else None
+    analysis = _plain(_parsed(path.read_bytes()))
+    segments = analysis.get("segments")
     if segments == [] and "track" in analysis:
         raise InputError("The analysis is empty: it has no segments. Fetch it again.")
     # Transcripts and subtitles have segments too.
-    if not isinstance(segments, list) or not any(
-        isinstance(segment, dict) and "pitches" in segment for segment in segments
-    ):
+    if not isinstance(segments, list) or not any("pitches" in _plain(each) for each in segments):
         raise NoChromaError("The file holds no chroma: it has no segments with pitches.")
     try:
-        segments = sorted(segments, key=lambda segment: float(segment["start"]))
-        starts = [float(segment["start"]) for segment in segments]
-        pitches = [[float(value) for value in segment["pitches"]] for segment in segments]
+        segments = [
+            each if "pitches" in each and "start" in each else _plain(each) for each in segments
+        ]
+        starts = np.array([segment["start"] for segment in segments], np.float64)
+        order = starts.argsort(kind="stable")
+        pitches = np.array([segment["pitches"] for segment in segments], np.float64)[order]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"A segment lacks numbers for its start or pitches ({error}). Fetch the analysis again."
         ) from None
-    summary, meta = analysis.get("track") or {}, analysis.get("meta") or {}
-    last_length = float(segments[-1].get("duration") or 0)
-    duration = float(summary.get("duration") or 0) or (last_length and starts[-1] + last_length)
+    summary, meta, last = map(
+        _plain, (analysis.get("track"), analysis.get("meta"), segments[order[-1]])
+    )
+    last_length = float(last.get("duration") or 0)
+    duration = float(summary.get("duration") or 0) or (last_length and starts.max() + last_length)
     track = from_chroma(
         pitches,
-        frame_times=starts,
+        frame_times=starts[order],
         duration=duration or None,
         tempo=float(summary.get("tempo") or 0),
         kind=ChromaKind.ECHO_NEST,
@@ -51,5 +52,20 @@ def read(path: Path, options: ReadOptions) -> list[Track]:
     return [replace(track, title=title, artist=artist)]
 
 
-def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _parsed(content: bytes) -> Any:
+    # orjson is several times faster, but takes only strict JSON in UTF-8.
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(content)
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        # Several whole documents, as in a log, are no damage.
+        if error.msg != "Extra data" or "pitches" in error.doc:
+            raise
+        return None
+
+
+def _plain(fields: Any) -> dict[str, Any]:
+    """An object with its keys in lower case. Anything else has no fields."""
+    pairs = fields.items() if isinstance(fields, dict) else ()
     return {key.strip().lower(): value for key, value in pairs}

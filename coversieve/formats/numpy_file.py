@@ -1,59 +1,68 @@
 """Chroma arrays saved by NumPy: .npy and .npz."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.lib.npyio import NpzFile
 
+from coversieve.arrays import Array
 from coversieve.errors import InputError
-from coversieve.features.frames import check_shape
+from coversieve.features.frames import NUMBER_KINDS, check_shape
 from coversieve.formats.bare import bare_track, pick_array
 from coversieve.options import ReadOptions
 from coversieve.track import Track
 
 
+class _Unread(NamedTuple):
+    """An array whose header can be checked before its values are loaded."""
+
+    file: IO[bytes]
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, file: IO[bytes]) -> "_Unread":
+        old = npy.read_magic(file) == (1, 0)
+        return cls(file, *(npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file))
+
+    def load(self) -> Array:
+        content = self.file.read(math.prod(self.shape) * self.dtype.itemsize)
+        values = np.frombuffer(content, self.dtype)
+        return values.reshape(self.shape, order="F" if self.fortran_order else "C")
+
+
 def read(path: Path, options: ReadOptions) -> list[Track]:
     with path.open("rb") as file:
         if path.suffix.lower() == ".npz":
-            with NpzFile(file) as archive:
+            with ZipFile(file) as archive:
                 return [_from_archive(archive, options)]
-        shape, numeric = _header(file)
-        if not numeric:
+        array = _Unread.of(file)
+        if array.dtype.kind not in NUMBER_KINDS:
             raise InputError("The array does not hold plain numbers; save it as floats.")
-        check_shape(shape)
-        file.seek(0)
-        return [bare_track(npy.read_array(file), options)]
+        check_shape(array.shape)
+        return [bare_track(array.load(), options)]
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool]:
-    """An array's shape and whether it holds numbers, without loading it."""
-    old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    return shape, dtype.kind in "buif"
-
-
-def _from_archive(archive: NpzFile, options: ReadOptions) -> Track:
-    assert archive.zip is not None
-    shapes = {}
-    for member in archive.zip.namelist():
-        if member.endswith(".npy"):
-            with archive.zip.open(member) as file:
-                shape, numeric = _header(file)
-            if numeric:
-                shapes[member.removesuffix(".npy")] = shape
+def _from_archive(archive: ZipFile, options: ReadOptions) -> Track:
+    members = (member for member in archive.namelist() if member.endswith(".npy"))
+    arrays = {member.removesuffix(".npy"): _Unread.of(archive.open(member)) for member in members}
+    shapes = {name: each.shape for name, each in arrays.items() if each.dtype.kind in NUMBER_KINDS}
     name = pick_array(shapes, options.key)
     stated = {
-        field: float(np.ravel(archive[field])[0])
+        field: float(arrays[field].load().item())
         for field in ("frame_rate", "duration", "tempo")
         if shapes.get(field) in ((), (1,))
     }
     tempo = stated.pop("tempo", None)
     per_frame = [(length,) for length in shapes[name]]
     times = next(
-        (archive[key] for key in ("frame_times", "times") if shapes.get(key) in per_frame), None
+        (arrays[key].load() for key in ("frame_times", "times") if shapes.get(key) in per_frame),
+        None,
     )
-    track = bare_track(archive[name], options.model_copy(update=stated), times)
+    track = bare_track(arrays[name].load(), options.model_copy(update=stated), times)
     return replace(track, tempo=tempo or None)

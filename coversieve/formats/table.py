@@ -1,7 +1,6 @@
 """Delimited text as people and spreadsheets save it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -13,6 +12,7 @@ from coversieve.formats.bare import check_text_size
 DELIMITERS = ("\t", ";", ",", "|")
 ID_HEADINGS = ("track_id", "id", "track", "perf_id", "file", "filename", "path")
 _HEADER_SEARCH_ROWS = 50
+_LINE = re.compile(r".*\n|.+")
 _FORMULA_START = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[=+@-])""")
 _GUARD = re.compile(r"""(?:^|(?<=;))'(?=[\s"]*[=+@-])""")
 
@@ -40,7 +40,9 @@ def is_absent(cell: str) -> bool:
 
 def rows(text: str, delimiter: str) -> Iterator[Row]:
     """The rows that hold something, without comment lines or the spaces around cells."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)), delimiter=delimiter, skipinitialspace=True
+    )
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]

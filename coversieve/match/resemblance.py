@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from coversieve import align
+from coversieve.align.references import NO_KEY
 from coversieve.arrays import F32, F64, I16, I64, U8, Array
 from coversieve.model.code import decode, encode
 from coversieve.model.descriptor import Descriptor, pitched_frames
 from coversieve.model.rolls import cosines
 from coversieve.options import Matcher
+
+KEY_MARGIN = 0.1
+"""A second key is aligned too if the descriptor puts its cosine this near the best."""
 
 
 class Described(NamedTuple):
@@ -66,10 +70,15 @@ class Lineup:
     def measure(self, query: Described) -> Resemblance:
         vectors, hubs = decode(np.array([query.code, *self._codes]))
         by_key = cosines(vectors[:1], vectors[1:])[0]
-        keys = by_key.argmax(axis=1)
+        tried = np.argsort(-by_key, axis=1, kind="stable")[:, :2]
+        likeliest = np.take_along_axis(by_key, tried, axis=1)
+        tried[likeliest < likeliest[:, :1] - KEY_MARGIN] = NO_KEY
+        scores = self.references.scores(query.chroma, tried)
+        best = np.arange(len(tried)), scores[..., 0].argmax(axis=1)
+        keys = tried[best]
         return Resemblance(
-            alignment=self.references.scores(query.chroma, keys),
-            cosine=by_key.max(axis=1),
+            alignment=scores[best],
+            cosine=likeliest[best],
             transposition=keys,
             hub=(hubs[0] + hubs[1:]) / 2,
             query_frames=np.full(len(keys), len(query.chroma)),

@@ -1,0 +1,122 @@
+"""The long work: evaluating and grouping a catalog, and writing to it."""
+
+import csv
+import os
+import shutil
+from contextlib import suppress
+from itertools import count, islice
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import spliced
+from benchmarks.everything.sheet import at_its_best, command, milliseconds, read_files
+from benchmarks.matchers import essentia_qmax
+from coversieve import Catalog
+from coversieve.dedupe import dedupe
+from coversieve.kernels.pool import CORES
+from coversieve.options import DedupeOptions
+from coversieve.progress import Progress
+from coversieve_indexer import maintain
+
+QUERIES = 200
+GROUPED = 1000
+ADDED = 1000
+SMALL_COMMITS = 5
+
+
+class _Stopping(Progress):
+    done = 0
+
+    def advance(self, steps=1):
+        self.done += steps
+        if self.done == GROUPED:
+            raise InterruptedError
+
+
+def analyse(sheet):
+    labels, peers = sheet.scratch / "labels.csv", sheet.peers
+    with labels.open("w") as file:
+        rows = ((sheet.id(turn), turn // 2) for turn in range(QUERIES))
+        csv.writer(file).writerows([("track_id", "work_id"), *rows])
+    sheet.row(
+        f"evaluate, {QUERIES} queries",
+        None,
+        lambda _: sheet.command("evaluate", "--labels", labels, "--json"),
+        beside=(
+            "NumPy, ranks alone",
+            QUERIES * at_its_best(lambda n: peers.rank_all(sheet.place(n))),
+        ),
+        repeat=False,
+    )
+
+    shortlist = DedupeOptions().shortlist
+    scanning = at_its_best(lambda turn: peers.by_progression(sheet.place(turn), shortlist))
+    songs = [sheet.catalog.track(sheet.id(turn)).chroma / np.float32(255) for turn in range(32)]
+    aligning = milliseconds(lambda turn: essentia_qmax(songs[turn], songs[turn + 1]))
+
+    def group(_):
+        with suppress(InterruptedError):
+            dedupe(sheet.catalog.snapshot, _Stopping(), DedupeOptions())
+
+    sheet.row(
+        f"dedupe, its first {GROUPED:,} tracks",
+        group,
+        (lambda _: sheet.command("dedupe")) if len(sheet.catalog) == GROUPED else None,
+        beside=("NumPy, Essentia Qmax", GROUPED * (scanning + shortlist * aligning)),
+        repeat=False,
+    )
+
+
+def write(sheet):
+    """On a copy, each step once. A catalog's files never change, so links make a safe copy."""
+    folder = shutil.copytree(sheet.folder, sheet.scratch / "catalog", copy_function=os.link)
+    songs, numbers, source = spliced.songs(seed=5), count(), sheet.scratch / "source"
+    source.mkdir()
+
+    def new_file(tracks):
+        some = [(f"new-{next(numbers)}", *song[1:]) for song in islice(songs, tracks)]
+        spliced.write_aggregate(path := source / f"{some[0][0]}.h5", some)
+        return path
+
+    def row(work, beside, *arguments, catalog=folder):
+        step = [*arguments, "--catalog", catalog]
+        sheet.row(work, None, lambda _: command(*step), beside=beside, repeat=False)
+
+    def whole():
+        files = [folder / file.name for file in Catalog.open(folder).snapshot.manifest.files()]
+        return "reading its files", milliseconds(lambda _: read_files(files))
+
+    path, peers = new_file(ADDED), sheet.peers
+    chromas = [sheet.catalog.track(sheet.id(turn)).chroma for turn in range(32)]
+    # On one core each, and taken to scale perfectly.
+    with threadpool_limits(1):
+        counting = milliseconds(lambda turn: peers.bags(chromas[turn])) / CORES
+        describing = milliseconds(lambda turn: peers.describe(chromas[turn])) / CORES
+    indexing = "PyTorch, scikit-learn", ADDED * (describing + counting)
+    if len(sheet.catalog) == ADDED:
+        row(f"index {ADDED:,} tracks anew", indexing, "index", path, catalog=sheet.scratch / "new")
+    row(f"index {ADDED:,} more", indexing, "index", source, "--grace=0")
+    manifest = "reading the manifest", lambda _: read_files([folder / "manifest.json"])
+    row("index again, with nothing changed", manifest, "index", source, "--grace=0")
+    for _ in range(SMALL_COMMITS):
+        command("index", new_file(10), "--catalog", folder, "--grace=0")
+    row("remove a track", manifest, "remove", "new-0", "--grace=0")
+    asked = {sheet.id(turn) for turn in range(256)}
+    maintain.remove(folder, [each for each in sheet.tables.ids[::10] if each not in asked], 0)
+
+    worn = Catalog.open(folder)
+    for name, options in {"default": {}, "`majority`": {"rule": "majority", "limit": 1000}}.items():
+        sheet.row(
+            f"{name} prune, {worn.info().segments} segments with a tenth removed",
+            lambda turn, options=options: worn.prune(sheet.id(turn), **options),
+            beside=("before", lambda turn, o=options: sheet.catalog.prune(sheet.id(turn), **o)),
+        )
+    row("verify", whole(), "verify")
+    row("compact", whole(), "compact", "--grace=0")
+    row(
+        "train the codebook",
+        ("scikit-learn, bags alone", len(sheet.catalog) * counting),
+        "train",
+        "--grace=0",
+    )

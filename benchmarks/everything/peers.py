@@ -1,0 +1,60 @@
+"""A catalog's work as a user would write it, with every array already in memory."""
+
+import numpy as np
+import torch
+from sklearn.metrics import pairwise_distances_argmin
+
+from benchmarks import plain
+from benchmarks.progression import Values
+from coversieve_indexer.training.network import Network, input_planes
+
+_BLOCK = 8192
+
+
+class Peers:
+    """A prune takes a track's place as the query, and gives the list of IDs in order."""
+
+    def __init__(self, catalog, tables):
+        self._ids, self._bags = tables.ids, tables.all_bags()
+        self._values, self._windows = Values(catalog), plain.Windows(tables)
+        self._oti = plain.NumpyOti(tables, self._bags, rooted=False).in_blocks
+        self._flat = plain.flat_shards(self._bags)
+        self._words = catalog.snapshot.model.codebook.words.astype(np.float32)
+        self._network = Network(catalog.snapshot.model.descriptor.arrays())
+
+    def by_progression(self, place, keep):
+        return self._ids[plain.best(self._values.costs(place, _BLOCK), keep)].tolist()
+
+    def by_oti(self, place, keep):
+        return self._ids[plain.best(self._oti(place), keep)].tolist()
+
+    def by_nearest(self, place, keep):
+        found, _ = plain.nearest_by_faiss(self._flat, self._bags[place, 0], 12 * keep)
+        return self._ids[found[:keep]].tolist()
+
+    def by_window(self, name, place):
+        return self._ids[self._windows.in_order(name, place)].tolist()
+
+    def by_rule(self, place, needed):
+        costs, votes = self._oti(place), self._windows.votes(place)
+        votes[plain.best(costs, len(costs) // 100)] += 1
+        kept = np.flatnonzero(votes >= needed)
+        return self._ids[kept[np.argsort(costs[kept])]].tolist()
+
+    def rank_all(self, place):
+        """The sorted costs by `progression` and by both distances, which every curve needs."""
+        return [
+            np.sort(each)
+            for each in (self._values.costs(place, _BLOCK), *map(self._oti, [place] * 2))
+        ]
+
+    def describe(self, chroma):
+        """The descriptor's network alone, which takes whole excerpts."""
+        frames = np.resize(chroma, (max(len(chroma) // 48, 1) * 48, 12))
+        with torch.inference_mode():
+            return self._network(input_planes(torch.tensor(frames[None]) / 255))
+
+    def bags(self, chroma):
+        rolled = np.concatenate([np.roll(chroma, shift, 1) for shift in range(12)], dtype="f4")
+        nearest = pairwise_distances_argmin(rolled, self._words).reshape(12, -1)
+        return [np.bincount(words, minlength=50) / len(words) for words in nearest]
