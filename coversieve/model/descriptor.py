@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from coversieve.arrays import F32, U8, U64, Array
-from coversieve.kernels.product import COLUMNS
 from coversieve.model import layers
 from coversieve.model.covariance import lagged_covariances, unit
 from coversieve.track import PITCHES
@@ -100,15 +99,14 @@ class Descriptor:
         return HUB_WEIGHT * float(np.sort(cosines)[-HUB_NEIGHBOURS:].mean())
 
     def _filtered(self, values: F32, name: str) -> F32:
-        return layers.correlate(values, self._floats(name))[:, : self._arrays[name].shape[-1]]
+        products = layers.correlate(np.ascontiguousarray(values), self._floats(name))
+        return products[:, : self._arrays[name].shape[-1]]
 
     def _floats(self, name: str) -> F32:
         """An array as the kernels take it, converted on first use."""
         if name not in self._converted:
-            values = self._arrays[name].astype(np.float32)
-            if values.ndim == 3:
-                values = np.pad(values, ((0, 0), (0, 0), (0, -values.shape[2] % COLUMNS)))
-            self._converted[name] = np.ascontiguousarray(values)
+            values = self._arrays[name].astype(np.float32, order="C")
+            self._converted[name] = layers.prepare_patterns(values) if values.ndim == 3 else values
         return self._converted[name]
 
     @cached_property
