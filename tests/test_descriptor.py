@@ -1,15 +1,19 @@
 import csv
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from coversieve.arrays import F32, F64, U8
+from coversieve.arrays import F32, F64, I64, U8
 from coversieve.kernels.product import multiply
+from coversieve.model.covariance import feature_covariances
 from coversieve.model.descriptor import BUNDLED_WEIGHTS, Descriptor
+from coversieve.model.embedding import Layers, embed
 from coversieve.model.fingerprint import fingerprint
+from coversieve.model.layers import correlate, prepare_patterns
 from coversieve.track import FRAME_RATE, MAX_DURATION
 
 
@@ -41,12 +45,27 @@ def scores(query: U8, tracks: list[U8]) -> F64:
     return np.array([cosine(vector, v) - hub for v, hub in map(descriptor.describe, tracks)])
 
 
+def circular(values: F64, filters: F64) -> F64:
+    return sum(np.roll(values, -up, axis=-2) @ filters[up].astype(float) for up in range(12))
+
+
+def unit(values: F64) -> F64:
+    return values / max(np.linalg.norm(values), 1e-6)
+
+
+def plain_feature_covariances(features: F32, spans: I64) -> F64:
+    steps = features[:, :60].reshape(-1, 12, 5).astype(float)
+    sums = np.zeros((12, len(spans), 5, 12, 5))
+    for span, (first, last) in enumerate(spans):
+        for lag, up in product(range(first, min(last + 1, len(steps))), range(12)):
+            pairs = steps[: len(steps) - lag], np.roll(steps[lag:], -up, axis=1)
+            sums[:, span, :, up] += np.einsum("tpa,tpb->pab", *pairs) / (last - first + 1) ** 0.75
+    return unit(np.sign(sums) * np.sqrt(np.abs(sums))).reshape(12, -1)
+
+
 def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
     """The descriptor as the model card gives it, with no Fourier transform and no tiles."""
     weights = descriptor.arrays()
-
-    def circular(values: F64, filters: F64) -> F64:
-        return sum(np.roll(values, -up, axis=-2) @ filters[up].astype(float) for up in range(12))
 
     def block(values: F64, index: int) -> F64:
         filters, dilation = weights[f"blocks.{index}.filters"], weights["dilations"][index]
@@ -55,9 +74,6 @@ def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
         taps = [circular(padded[i * dilation :][: len(values)], f) for i, f in enumerate(filters)]
         hidden = sum(taps)[:: weights["strides"][index]] + weights[f"blocks.{index}.bias"]
         return hidden.clip(0) @ weights[f"blocks.{index}.mix"].astype(float)
-
-    def unit(values: F64) -> F64:
-        return values / max(np.linalg.norm(values), 1e-6)
 
     def normalized(values: F64) -> F64:
         return values / np.sqrt((values**2).mean(axis=(1, 2), keepdims=True) + 1e-5)
@@ -83,7 +99,22 @@ def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
     covariances = unit(np.sign(sums) * np.abs(sums) ** 0.7).T
     projected = circular(covariances, weights["discriminant"]) + weights["discriminant_bias"]
     both = np.hstack([unit(circular(learned, weights["whitening"])), unit(projected)])
-    return unit(circular(both, weights["blend"])).T
+    if "blend" in weights:
+        return unit(circular(both, weights["blend"])).T
+
+    # `embed` rounds to integers, and has its own plain form among the matcher's tests.
+    layers = Layers.of({name: weights[f"embedding.{name}"] for name in ("first", "bias", "second")})
+    spanned = plain_feature_covariances(embed(chroma.astype(np.float32), *layers), weights["spans"])
+    third = (
+        circular(spanned, weights["feature_discriminant"]) + weights["feature_discriminant_bias"]
+    )
+    mixed = unit(circular(np.hstack([both, unit(third)]), weights["mixing"]))
+    vector = np.zeros((12, 21))
+    for key in range(12):
+        in_c = np.roll(mixed, -key, axis=0)
+        odds = np.exp(np.sum(in_c * weights["key_detector"][..., 0]))
+        vector += odds * np.roll(np.tensordot(in_c, weights["key_blend"]).reshape(12, 21), key, 0)
+    return unit(vector).T
 
 
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(6, 1, 32), (18, 17, 96)])
@@ -93,6 +124,31 @@ def test_product_matches_numpy(rows: int, depth: int, columns: int) -> None:
     out = np.full((rows, columns), np.nan, np.float32)
     multiply(left.ravel(), right.ravel(), out.ravel(), depth)
     np.testing.assert_allclose(out, left @ right, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "count"), [(1, 1), (21, 32), (85, 70)])
+def test_correlation_matches_numpy(channels: int, count: int) -> None:
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((12, channels), np.float32)
+    patterns = rng.standard_normal((12, channels, count), np.float32)
+    products = correlate(values, prepare_patterns(patterns))[:, :count]
+    np.testing.assert_allclose(products, circular(values, patterns), atol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 7, 100])
+def test_feature_covariances_match_numpy(steps: int) -> None:
+    features = np.random.default_rng(0).standard_normal((steps, 64), np.float32)
+    spans = np.array([[0, 0], [1, 3], [2, 20]])
+    expected = plain_feature_covariances(features, spans)
+    np.testing.assert_allclose(feature_covariances(features, spans), expected, atol=1e-5)
+
+
+def test_an_earlier_model_with_two_views_and_a_circular_blend_still_runs() -> None:
+    later = ("embedding", "spans", "feature", "mixing", "key")
+    arrays = {k: v for k, v in Descriptor.bundled().arrays().items() if not k.startswith(later)}
+    blend = np.random.default_rng(0).standard_normal((12, 53, 21), np.float32)
+    earlier = Descriptor.from_arrays(arrays | {"blend": blend})
+    np.testing.assert_allclose(earlier.vector(song(0)), plain_vector(earlier, song(0)), atol=1e-4)
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 4, 35, 36, 37, 97, 200])

@@ -6,7 +6,7 @@ import pytest
 from coversieve.errors import InputError
 from coversieve.model.descriptor import Descriptor
 from coversieve.model.fingerprint import fingerprint
-from tests.test_descriptor import cosine, song
+from tests.test_descriptor import circular, cosine, song
 
 torch = pytest.importorskip("torch")
 
@@ -14,6 +14,7 @@ from coversieve_indexer.training import fit_descriptor  # noqa: E402
 from coversieve_indexer.training.__main__ import HELD_OUT_WORKS, main  # noqa: E402
 from coversieve_indexer.training.augment import augment  # noqa: E402
 from coversieve_indexer.training.batches import Batches  # noqa: E402
+from coversieve_indexer.training.blend import _in_c, _key_blend, _key_detector  # noqa: E402
 from coversieve_indexer.training.loss import contrastive_loss  # noqa: E402
 from coversieve_indexer.training.network import Network, input_planes  # noqa: E402
 from coversieve_indexer.training.optimizer import Optimizer  # noqa: E402
@@ -91,13 +92,33 @@ def test_fine_tuning_is_seeded_gentle_and_remembers_its_tracks() -> None:
     assert tuned.fitted_tracks.tolist() == sorted(fitted)
 
 
+def test_works_are_rolled_to_one_key() -> None:
+    works = _in_c([[np.roll(song(1), key, axis=1)] for key in range(12)])
+    np.testing.assert_equal(works, [works[0]] * 12)
+
+
+def test_the_key_maps_find_the_key_and_keep_what_the_strongest_channels_miss() -> None:
+    rng = np.random.default_rng(0)
+    in_c = np.zeros((600, 12, 40))
+    in_c[:, [0, 4, 5, 7]] = rng.standard_normal((600, 4, 40))
+    in_c[:, 0] += 0.5
+    detector, blend = _key_detector(in_c), _key_blend(in_c)
+    assert circular(np.roll(in_c.mean(0), 5, axis=0), detector).argmax() == 5
+    flat = in_c.reshape(600, -1)
+    reduced = flat @ blend.reshape(-1, 252)
+    assert np.corrcoef((reduced @ reduced.T).ravel(), (flat @ flat.T).ravel())[0, 1] > 0.97
+
+
 def test_too_few_covered_works_are_refused() -> None:
     chromas = [song(0), song(0, take=1), song(1), np.zeros((9, 12), np.uint8)]
     with pytest.raises(InputError, match="the labels give 1"):
         fit_descriptor(chromas, list("aabb"), start=None)
 
 
-def test_the_command_trains_a_model_without_its_held_out_works(tmp_path: Path) -> None:
+@pytest.mark.parametrize("keep_network", [False, True])
+def test_the_command_trains_a_model_without_its_held_out_works(
+    tmp_path: Path, keep_network: bool
+) -> None:
     (tmp_path / "shs100k/train").mkdir(parents=True)
     works = range(HELD_OUT_WORKS + 4)
     tracks = {(work, take): song(work, take=take, frames=130) for work in works for take in (0, 1)}
@@ -106,7 +127,7 @@ def test_the_command_trains_a_model_without_its_held_out_works(tmp_path: Path) -
     rows = "".join(f"{work}_{take},{work}\n" for work, take in tracks)
     (tmp_path / "shs100k/train.csv").write_text("track_id,work_id\n" + rows)
 
-    main(tmp_path, tmp_path / "out.npz", steps=2)
+    main(tmp_path, tmp_path / "out.npz", steps=2, keep_network=keep_network)
 
     with np.load(tmp_path / "out.npz") as arrays:
         trained, held_out = Descriptor.from_arrays(arrays), arrays["held_out_works"]
@@ -115,6 +136,8 @@ def test_the_command_trains_a_model_without_its_held_out_works(tmp_path: Path) -
     assert trained.fitted_tracks.tolist() == sorted(map(fingerprint, seen))
     vectors = [trained.describe(chroma)[0] for chroma in seen]
     assert np.argmax([cosine(vectors[0], vector) for vector in vectors[1:]]) == 0
+    networks = (each.arrays()["detectors"] for each in (trained, Descriptor.bundled()))
+    assert np.array_equal(*networks) == keep_network
     shapes = {name: values.shape for name, values in Descriptor.bundled().arrays().items()}
     changed = {name for name, values in trained.arrays().items() if values.shape != shapes[name]}
     assert changed == {"fitted_tracks", "reference"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from coversieve.arrays import F32, U8, U64, Array
-from coversieve.model import layers
-from coversieve.model.covariance import lagged_covariances, unit
+from coversieve.model import embedding, layers
+from coversieve.model.covariance import feature_covariances, lagged_covariances, unit
 from coversieve.track import PITCHES
 
 CHANNELS = 21
@@ -19,6 +19,12 @@ HUB_NEIGHBOURS = 30
 HUB_WEIGHT = 0.5
 NEAR_COPY = 0.9
 """A reference track with a higher cosine is the track itself, and says nothing about hubs."""
+
+DISCRIMINANTS = ("discriminant", "feature_discriminant")
+"""The arrays that reduce each view after the network's."""
+
+_KEYS = np.arange(PITCHES)[:, None]
+_FROM_KEY = (_KEYS.T - _KEYS) % PITCHES
 
 
 def pitched_frames(chroma: U8) -> U8:
@@ -68,18 +74,44 @@ class Descriptor:
         frames = pitched_frames(chroma)
         if not len(frames):
             return np.zeros((CHANNELS, PITCHES), np.float32)
-        return unit(self._filtered(self.side_by_side(*self.views(frames)), "blend").T.copy())
+        joined = self.side_by_side(*self.views(frames))
+        if "blend" in self._arrays:  # An earlier model, which a catalog may still hold.
+            return unit(self._filtered(joined, "blend").T.copy())
+        return unit(self._in_likely_keys(self.mixed(joined)).T.copy())
 
-    def views(self, frames: U8) -> tuple[F32, F32]:
-        """The network's (12, 21) unit vector for `pitched_frames`, and their lagged covariances."""
+    def views(self, frames: U8) -> list[F32]:
+        """The network's (12, 21) unit vector for `pitched_frames`, then their covariances."""
         planes = layers.input_planes(frames)
         changes = planes[..., 0] - planes[..., 1]
-        return self._network(planes), lagged_covariances(changes, self._arrays["lags"])
+        views = [self._network(planes), lagged_covariances(changes, self._arrays["lags"])]
+        if "spans" in self._arrays:
+            features = embedding.embed(frames.astype(np.float32), *self._embedding)
+            views.append(feature_covariances(features, self._arrays["spans"]))
+        return views
 
-    def side_by_side(self, learned: F32, covariances: F32) -> F32:
-        """The two `views`, each as a (12, 21) unit vector, joined along their channels."""
-        projected = self._filtered(covariances, "discriminant") + self._floats("discriminant_bias")
-        return np.hstack([unit(self._filtered(learned, "whitening")), unit(projected)])
+    def side_by_side(self, learned: F32, *covariances: F32) -> F32:
+        """The `views`, each reduced to a unit vector, joined along their channels."""
+        projected = (
+            self._filtered(view, name) + self._floats(f"{name}_bias")
+            for view, name in zip(covariances, DISCRIMINANTS, strict=False)
+        )
+        return np.hstack([unit(self._filtered(learned, "whitening")), *map(unit, projected)])
+
+    def mixed(self, joined: F32) -> F32:
+        """The views `side_by_side` as one unit vector, still too wide to store."""
+        return unit(self._filtered(joined, "mixing"))
+
+    def _in_likely_keys(self, mixed: F32) -> F32:
+        """Reduce the vector as if in each key, roll the results back, and weigh them by the odds.
+
+        Relative to the key few chords are common, so more fits in 252 numbers than one circular
+        map can put there.
+        """
+        evidence = self._filtered(mixed, "key_detector")
+        odds = np.exp(evidence - evidence.max())
+        reduced = (odds * self._filtered(mixed, "key_blend")).reshape(PITCHES, PITCHES, CHANNELS)
+        vector: F32 = reduced[_KEYS, _FROM_KEY].sum(axis=0)
+        return vector
 
     def _network(self, planes: F32) -> F32:
         stem, *blocks = self._blocks
@@ -108,6 +140,11 @@ class Descriptor:
             values = self._arrays[name].astype(np.float32, order="C")
             self._converted[name] = layers.prepare_patterns(values) if values.ndim == 3 else values
         return self._converted[name]
+
+    @cached_property
+    def _embedding(self) -> embedding.Layers:
+        names = ("first", "bias", "second")
+        return embedding.Layers.of({name: self._arrays[f"embedding.{name}"] for name in names})
 
     @cached_property
     def _blocks(self) -> list[layers.Block]:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from coversieve.arrays import U8
-from coversieve.model.descriptor import BUNDLED_WEIGHTS
+from coversieve.model.descriptor import BUNDLED_WEIGHTS, Descriptor
 from coversieve_indexer.training.fit import fit_descriptor
 
 HELD_OUT_WORKS = 70
@@ -30,6 +30,9 @@ def main(
     out: Annotated[Path, typer.Option(help="The file to write.")] = BUNDLED_WEIGHTS,
     steps: Annotated[int, typer.Option(min=1)] = 40_000,
     seed: int = 0,
+    keep_network: Annotated[
+        bool, typer.Option(help="Keep the bundled network, and fit only what follows it.")
+    ] = False,
 ) -> None:
     """Train the progression descriptor from nothing."""
     with (data / "shs100k/train.csv").open(newline="") as labels:
@@ -43,6 +46,7 @@ def main(
             chromas,
             list(works.values()),
             start=None,
+            network=Descriptor.bundled() if keep_network else None,
             steps=steps,
             seed=seed,
             on_step=lambda: progress.advance(task),

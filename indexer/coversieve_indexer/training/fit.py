@@ -28,6 +28,7 @@ def fit_descriptor(
     works: Sequence[str],
     *,
     start: Descriptor | None,
+    network: Descriptor | None = None,
     steps: int = FINE_TUNING_STEPS,
     seed: int = 0,
     on_step: Callable[[], None] | None = None,
@@ -35,6 +36,7 @@ def fit_descriptor(
     """Fine-tune `start`, or train a new descriptor if it is None, on a GPU if there is one.
 
     `works[i]` names the work that `chromas[i]` is a version of. Works with one version go unused.
+    A new descriptor may take its `network` from one trained on the same tracks, and fit the rest.
     """
     by_work: defaultdict[str, list[U8]] = defaultdict(list)
     for chroma, work in zip(chromas, works, strict=True):
@@ -48,7 +50,10 @@ def fit_descriptor(
         )
     torch.manual_seed(seed)
     pitched = [[pitched_frames(track) for track in versions] for versions in covered]
-    weights = _train(pitched, start, steps, on_step)
+    if network:
+        weights = Network(network.arrays()).weights()
+    else:
+        weights = _train(pitched, start, steps, on_step)
 
     fitted = np.array([fingerprint(track) for versions in covered for track in versions], np.uint64)
     if start:
