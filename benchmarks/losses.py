@@ -12,7 +12,9 @@ import numpy as np
 from benchmarks.common import data_folder, print_table
 from coversieve import from_chroma
 from coversieve.align.learned import Prepared
-from coversieve.model.descriptor import Descriptor, pitched_frames
+from coversieve.match.resemblance import movement
+from coversieve.model.descriptor import Descriptor
+from coversieve.model.rolls import cosines
 
 STRETCHES = 2 ** np.linspace(-1, 1, 5)
 KEPT_SAMPLE = 300
@@ -27,7 +29,7 @@ CAUSES = TEMPO, PART, MISSED, STATIC, NOTHING = (
     f"aligns, at a tempo over {FAR_TEMPO} times apart",
     f"aligns, but for under 30 s, or lengths are over {FAR_LENGTH} times apart",
     "aligns well, yet the descriptor misses it",
-    "nothing aligns; little harmonic movement, or mostly silent",
+    "nothing aligns; little harmonic movement",
     "nothing aligns at any tempo or key",
 )
 
@@ -43,10 +45,7 @@ def read_dev():
 
 def lost_and_kept(chromas, works):
     vectors, hubs = map(np.array, zip(*map(Descriptor.bundled().describe, chromas), strict=True))
-    rolled = (
-        np.tensordot(np.roll(vectors, key, 2), vectors, ((1, 2), (1, 2))) for key in range(12)
-    )
-    scores = np.max(list(rolled), axis=0) - hubs
+    scores = cosines(vectors, vectors).max(axis=2) - hubs
     np.fill_diagonal(scores, -np.inf)
     best = np.where(works[:, None] == works, scores, -np.inf).max(axis=1)
     is_lost = (scores > best[:, None]).sum(axis=1) >= np.ceil(0.01 * (len(works) - 1))
@@ -61,20 +60,11 @@ def stretched(chroma, factor):
     return (np.diff(at_edges).T * factor).round().astype(np.uint8)
 
 
-def movement(chroma):
-    """How far the chord moves in 2 s, on average. Silence does not move."""
-    frames = pitched_frames(chroma).astype(float)
-    frames -= frames.mean(axis=1, keepdims=True)
-    frames /= np.linalg.norm(frames, axis=1, keepdims=True)
-    return np.square(frames[4:] - frames[:-4]).sum() / len(chroma)
-
-
 def search(query, tracks):
     """The matcher's (tracks, stretches, keys) scores."""
     prepared, queries = Prepared(tracks), [stretched(query, factor) for factor in STRETCHES]
-    keys = np.arange(12)[:, None].repeat(len(tracks), axis=1)
-    scores = [[prepared.scores(each, key)[:, 0] for key in keys] for each in queries]
-    return np.transpose(scores, (2, 0, 1))
+    keys = np.tile(np.arange(12), (len(tracks), 1))
+    return np.stack([prepared.scores(each, keys)[..., 0] for each in queries], axis=1)
 
 
 def cause_if_aligned(query, version, factor, key):

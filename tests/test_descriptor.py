@@ -147,7 +147,7 @@ def test_an_earlier_model_with_two_views_and_a_circular_blend_still_runs() -> No
     later = ("embedding", "spans", "feature", "mixing", "key")
     arrays = {k: v for k, v in Descriptor.bundled().arrays().items() if not k.startswith(later)}
     blend = np.random.default_rng(0).standard_normal((12, 53, 21), np.float32)
-    earlier = Descriptor.from_arrays(arrays | {"blend": blend})
+    earlier = Descriptor(arrays | {"blend": blend})
     np.testing.assert_allclose(earlier.vector(song(0)), plain_vector(earlier, song(0)), atol=1e-4)
 
 
@@ -202,7 +202,7 @@ def test_threads_and_saved_arrays_give_the_same_bits(tmp_path: Path) -> None:
     bundled, tracks = Descriptor.bundled(), [song(work, frames=50 + work) for work in range(16)]
     np.savez(tmp_path / "model.npz", **bundled.arrays())
     with np.load(tmp_path / "model.npz") as arrays:
-        restored = Descriptor.from_arrays(arrays)
+        restored = Descriptor(arrays)
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(restored.describe, tracks))
     np.testing.assert_equal(together, [bundled.describe(track) for track in tracks])

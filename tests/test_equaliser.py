@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from coversieve.model.equaliser import FLOOR, LAG, PRIOR_POWER, USUAL_SPECTRUM, equalised
+from coversieve.model.equaliser import HIGHEST_FLOOR, LAG, PRIOR_POWER, USUAL_SPECTRUM, equalised
 from tests.support import random_chroma
 
 
@@ -21,7 +21,8 @@ def plain(chroma):
     gains = np.sqrt(USUAL_SPECTRUM * power.mean() / power)
     filtered = np.fft.irfft(np.fft.rfft(chroma) * [0, *gains])
     filtered -= filtered.min(1, keepdims=True)
-    levels = FLOOR + (255 - FLOOR) * filtered / np.maximum(filtered.max(1, keepdims=True), 1e-9)
+    floor = chroma.min(1, keepdims=True).clip(0, HIGHEST_FLOOR)
+    levels = floor + (255 - floor) * filtered / np.maximum(filtered.max(1, keepdims=True), 1e-9)
     return np.where(np.ptp(chroma, axis=1)[:, None], levels, 0)
 
 
@@ -33,6 +34,7 @@ def leaky(chroma):
 @pytest.mark.parametrize("frames", [1, 2, 3, 16, 18, 19, 333])
 def test_it_is_as_defined_on_any_scale_and_rolls_with_the_music(frames):
     chroma = leaky(random_chroma(frames, frames))
+    chroma[::3] = random_chroma(0, frames)[::3]
     chroma[5:8], chroma[11:13] = 0, 255
     found = equalised(chroma)
     np.testing.assert_allclose(found, plain(chroma), atol=1.6)

@@ -130,7 +130,7 @@ def test_the_command_trains_a_model_without_its_held_out_works(
     main(tmp_path, tmp_path / "out.npz", steps=2, keep_network=keep_network)
 
     with np.load(tmp_path / "out.npz") as arrays:
-        trained, held_out = Descriptor.from_arrays(arrays), arrays["held_out_works"]
+        trained, held_out = Descriptor(arrays), arrays["held_out_works"]
     seen = [chroma for (work, _), chroma in tracks.items() if str(work) not in held_out]
     assert len(seen) == 8
     assert trained.fitted_tracks.tolist() == sorted(map(fingerprint, seen))

@@ -25,6 +25,8 @@ PAIR_PRIOR = math.log(1 / 99)
 
 _USUAL_FRAMES = 450
 _FITTED_FRAMES = (20, 1536)
+_LEAST_HUB = 0.17
+"""Rare music resembles less by chance, but few songs that were fitted on are rarer than this."""
 _MUSICAL_MOVEMENT = 0.06
 """All but about 1 in 300 real recordings have more."""
 _STILLNESS_PENALTY = 10
@@ -75,8 +77,8 @@ def terms(resemblance: Resemblance, units: list[float]) -> F64:
         for frames in (resemblance.query_frames, resemblance.track_frames)
     ]
     aligned = np.log1p(resemblance.alignment / units)
-    described = resemblance.cosine - resemblance.hub
-    return np.column_stack([np.ones(len(described)), aligned, described, *lengths])
+    described = resemblance.cosine, np.maximum(resemblance.hub, _LEAST_HUB)
+    return np.column_stack([np.ones(len(aligned)), aligned, *described, *lengths])
 
 
 @cache

@@ -9,6 +9,8 @@ import numpy as np
 from coversieve.arrays import F32, U8, U64, Array
 from coversieve.model import embedding, layers
 from coversieve.model.covariance import feature_covariances, lagged_covariances, unit
+from coversieve.model.equaliser import equalised
+from coversieve.model.rolls import ROLLS
 from coversieve.track import PITCHES
 
 CHANNELS = 21
@@ -22,9 +24,6 @@ NEAR_COPY = 0.9
 
 DISCRIMINANTS = ("discriminant", "feature_discriminant")
 """The arrays that reduce each view after the network's."""
-
-_KEYS = np.arange(PITCHES)[:, None]
-_FROM_KEY = (_KEYS.T - _KEYS) % PITCHES
 
 
 def pitched_frames(chroma: U8) -> U8:
@@ -42,13 +41,10 @@ class Descriptor:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = dict(arrays)
         self._converted: dict[str, F32] = {}
+        # Such a model has no equaliser, two views, and one circular map at its end.
+        self._is_of_format_1 = "blend" in arrays
         self.fitted_tracks: U64 = self._arrays["fitted_tracks"]
         """The sorted `fingerprint` of every track that the model has learned from."""
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Descriptor":
-        """The descriptor that gave these `arrays`."""
-        return cls(arrays)
 
     @classmethod
     @cache
@@ -75,16 +71,17 @@ class Descriptor:
         if not len(frames):
             return np.zeros((CHANNELS, PITCHES), np.float32)
         joined = self.side_by_side(*self.views(frames))
-        if "blend" in self._arrays:  # An earlier model, which a catalog may still hold.
+        if self._is_of_format_1:
             return unit(self._filtered(joined, "blend").T.copy())
         return unit(self._in_likely_keys(self.mixed(joined)).T.copy())
 
     def views(self, frames: U8) -> list[F32]:
         """The network's (12, 21) unit vector for `pitched_frames`, then their covariances."""
+        frames = frames if self._is_of_format_1 else equalised(frames)
         planes = layers.input_planes(frames)
         changes = planes[..., 0] - planes[..., 1]
         views = [self._network(planes), lagged_covariances(changes, self._arrays["lags"])]
-        if "spans" in self._arrays:
+        if not self._is_of_format_1:
             features = embedding.embed(frames.astype(np.float32), *self._embedding)
             views.append(feature_covariances(features, self._arrays["spans"]))
         return views
@@ -110,7 +107,7 @@ class Descriptor:
         evidence = self._filtered(mixed, "key_detector")
         odds = np.exp(evidence - evidence.max())
         reduced = (odds * self._filtered(mixed, "key_blend")).reshape(PITCHES, PITCHES, CHANNELS)
-        vector: F32 = reduced[_KEYS, _FROM_KEY].sum(axis=0)
+        vector: F32 = np.take_along_axis(reduced, ROLLS[..., None], axis=1).sum(axis=0)
         return vector
 
     def _network(self, planes: F32) -> F32:

@@ -1,8 +1,8 @@
 """The learned frame features that the default matcher aligns.
 
 A small network turns each step of a few frames, with its neighbours, into channels × 12 values.
-Its layers are circular over pitch, so transposing the music only rolls the output. It belongs to
-the package and not to a catalog, which stores nothing that depends on it.
+Its layers are circular over pitch, so transposing the music only rolls the output. A catalog's
+descriptor holds its own copy of the weights, so the matcher's may change, but `embed` may not.
 """
 
 from collections.abc import Mapping

@@ -5,6 +5,7 @@ filter along pitch, and it shows in the spectrum of a track's changes from frame
 equaliser is the filter that gives those changes the spectrum that the training data's have.
 
 Every sum is of integers that floats hold exactly, so transposing the input only rolls the output.
+Catalogs store descriptors that were computed through it, so its results must never change.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from coversieve.arrays import F32, F64, U8, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
+from coversieve.model.layers import FLAT_VARIANCE
 from coversieve.track import PITCHES
 
 USUAL_SPECTRUM = np.array([0.769, 1.414, 1.374, 0.765, 1.139, 0.538])
@@ -20,10 +22,8 @@ LAG = 2
 """Frames over which a change is taken."""
 PRIOR_POWER = 200
 """As much as 15 usual frames have. It keeps a short or steady track nearly as it is."""
-FLOOR = 19
-"""A frame's least value afterwards, which is the training data's mean."""
-FLAT_VARIANCE = 1e-3
-"""Keeps a nearly flat frame from being blown up into a chord."""
+HIGHEST_FLOOR = 19
+"""A frame keeps its least value, up to this, which is the training data's mean."""
 
 _LANES = 16
 _STANDARD_UNIT = 128
@@ -129,20 +129,22 @@ def _taps(correlations: F64) -> F32:
 
 @inlined
 def _filter(planes: F32, frame: int, taps: F32, around: F32) -> None:
+    zero = simd.splat(0, np.float32, _LANES)
+    floor, low, high = zero + HIGHEST_FLOOR, zero + np.inf, zero - np.inf
     for pitch in range(2 * PITCHES):
-        simd.store(around, pitch * _LANES, _load(planes, (pitch + _HALF) % PITCHES, frame))
-    low, high = simd.splat(np.inf, np.float32, _LANES), simd.splat(-np.inf, np.float32, _LANES)
+        values = _load(planes, (pitch + _HALF) % PITCHES, frame)
+        simd.store(around, pitch * _LANES, values)
+        floor = simd.minimum(floor, values)
     for pitch in range(PITCHES):
-        values = simd.splat(0, np.float32, _LANES)
+        values = zero
         for interval in range(_HALF + 1):
             below, above = pitch + _HALF - interval, pitch + _HALF + interval
             values += (_load(around, below, 0) + _load(around, above, 0)) * taps[interval]
         simd.store(planes, pitch * planes.shape[1] + frame, values)
         low, high = simd.minimum(low, values), simd.maximum(high, values)
-    zero = simd.splat(0, np.float32, _LANES)
-    gain = (zero + (255 - FLOOR)) / (high - low)
+    gain = (zero + 255 - floor) / (high - low)
     for pitch in range(PITCHES):
-        values = (_load(planes, pitch, frame) - low) * gain + (FLOOR + 0.5)
+        values = (_load(planes, pitch, frame) - low) * gain + floor + 0.5
         simd.store(
             planes, pitch * planes.shape[1] + frame, simd.where_greater(high, low, values, zero)
         )

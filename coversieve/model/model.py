@@ -22,7 +22,7 @@ class Model:
             for name, array in arrays.items()
             if name.startswith(_DESCRIPTOR)
         }
-        return cls(Codebook(arrays["codebook"]), Descriptor.from_arrays(weights))
+        return cls(Codebook(arrays["codebook"]), Descriptor(weights))
 
     def arrays(self) -> dict[str, Array]:
         weights = {_DESCRIPTOR + name: array for name, array in self.descriptor.arrays().items()}

@@ -16,7 +16,7 @@ from coversieve.errors import CatalogError, DamagedCatalogError
 from coversieve.results import Calibration
 from coversieve.store.files import RESTORE, StoredFile
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 DRAFT = "manifest.json.draft"
 LOCK = "writer.lock"

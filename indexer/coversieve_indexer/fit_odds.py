@@ -25,7 +25,7 @@ from coversieve_indexer.train_split import Work, seen_and_unseen
 
 SHORTLIST = 100
 EXCERPT_SECONDS = (10, 120)
-FALSE_REPORTS = 0.007
+FALSE_REPORTS = 0.01
 """The share of whole queries that may report a cover when their own work is left out."""
 _TAIL = 0.1
 
@@ -61,12 +61,17 @@ def _excerpt(chroma: U8, chance: np.random.Generator) -> U8:
 
 
 def fit(trials: list[Trial], measured: list[Resemblance]) -> Odds:
-    """A logistic regression on the shortlists, less the log odds of a version among all pairs."""
+    """A logistic regression on the shortlists, less the log odds of a version among all pairs.
+
+    Each query's versions together weigh the same, or a few much covered songs would decide.
+    """
     resemblance = Resemblance(*map(np.concatenate, zip(*measured, strict=True)))
     units = np.round(np.median(resemblance.alignment, axis=0) / 4, 5).tolist()
     is_version = np.concatenate([trial.is_version for trial in trials])
     regression = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky")
-    weights = regression.fit(terms(resemblance, units), is_version).coef_[0]
+    usual = np.mean([trial.versions for trial in trials])
+    counts = np.concatenate([np.where(t.is_version, usual / max(t.versions, 1), 1) for t in trials])
+    weights = regression.fit(terms(resemblance, units), is_version, counts).coef_[0]
     weights[0] -= np.log(np.mean([trial.versions / trial.others for trial in trials]))
     odds = Odds(units=units, weights=weights.round(4).tolist(), log_versions=0)
 

@@ -1,6 +1,5 @@
 """`python -m coversieve_indexer.training DATA_DIR` trains the descriptor that ships."""
 
-import csv
 from pathlib import Path
 from typing import Annotated
 
@@ -9,20 +8,12 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from coversieve.arrays import U8
 from coversieve.model.descriptor import BUNDLED_WEIGHTS, Descriptor
+from coversieve_indexer.train_split import train_chroma, train_labels
 from coversieve_indexer.training.fit import fit_descriptor
 
 HELD_OUT_WORKS = 70
 """Left unseen, so that match probabilities can be fitted on them."""
-
-
-def read_hpcp(path: Path) -> U8:
-    """An SHS100K track as a catalog stores it: C first, each frame peaking at 255."""
-    frames = np.roll(np.load(path), -3, axis=1).astype(np.float64)
-    peaks = np.maximum(frames.max(axis=1, keepdims=True), 1)
-    chroma: U8 = np.floor(frames * 255 / peaks + 0.5).astype(np.uint8)
-    return chroma
 
 
 def main(
@@ -35,11 +26,10 @@ def main(
     ] = False,
 ) -> None:
     """Train the progression descriptor from nothing."""
-    with (data / "shs100k/train.csv").open(newline="") as labels:
-        works = {row["track_id"]: row["work_id"] for row in csv.DictReader(labels)}
+    works = train_labels(data)
     held_out = np.random.default_rng(0).choice(sorted(set(works.values())), HELD_OUT_WORKS, False)
     works = {track: work for track, work in works.items() if work not in held_out}
-    chromas = [read_hpcp(data / f"shs100k/train/{track}.npy") for track in works]
+    chromas = [train_chroma(data, track) for track in works]
     with Progress(console=Console(stderr=True)) as progress:
         task = progress.add_task("Training", total=steps)
         descriptor = fit_descriptor(
