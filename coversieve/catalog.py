@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -67,11 +68,11 @@ class Catalog(Searcher):
         return compare(*pair, matcher=options.matcher, explain=options.explain)
 
     def run_search(self, options: PageOptions) -> TrackPage:
-        rows = search(self.snapshot, options.q)
-        page = rows[options.offset :][: options.limit].tolist()
+        rows, total = search(self.snapshot, options.q, options.offset + options.limit)
+        page = rows[options.offset :].tolist()
         return TrackPage(
             tracks=[TrackInfo.of(self.snapshot.track(row)) for row in page],
-            total=len(rows),
+            total=total,
             offset=options.offset,
             catalog_version=self.snapshot.manifest.version,
         )
@@ -86,20 +87,28 @@ class Catalog(Searcher):
 
     def chroma(self, ids: Iterable[str], *, max_bytes: int | None = None) -> ChromaBatch:
         ids = list(ids)
-        rows = self.snapshot.rows_of(ids).tolist()
-        located = (self.snapshot.locate(row) for row in rows if row >= 0)
-        chromas = [segment.ragged["chroma"].row(row) for segment, row in located]
-        offsets = offsets_of([len(chroma) for chroma in chromas])
+        rows = self.snapshot.rows_of(ids)
+        is_held = rows >= 0
+        parts = [
+            (s.ragged["chroma"], *rest) for s, *rest in self.snapshot.by_segment(rows[is_held])
+        ]
+        lengths = np.empty(np.count_nonzero(is_held), np.int64)
+        for column, places, local in parts:
+            lengths[places] = column.lengths(local)
+        offsets = offsets_of(lengths)
         if max_bytes is not None and offsets[-1] * PITCHES > max_bytes:
             raise InputError(
                 f"These tracks have {offsets[-1] * PITCHES:,} bytes of chroma, past the limit of "
                 f"{max_bytes:,}. Ask for fewer at a time."
             )
+        chroma = np.empty((offsets[-1], PITCHES), np.uint8)
+        for column, places, local in parts:
+            column.copy(local, chroma, offsets[places])
         return ChromaBatch(
-            ids=[track_id for track_id, row in zip(ids, rows, strict=True) if row >= 0],
+            ids=list(compress(ids, is_held.tolist())),
             offsets=offsets,
-            chroma=np.concatenate([np.empty((0, PITCHES), np.uint8), *chromas]),
-            missing=[track_id for track_id, row in zip(ids, rows, strict=True) if row < 0],
+            chroma=chroma,
+            missing=list(compress(ids, (~is_held).tolist())),
             catalog_version=self.snapshot.manifest.version,
         )
 

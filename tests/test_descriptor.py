@@ -12,8 +12,9 @@ from coversieve.kernels.product import multiply
 from coversieve.model.covariance import feature_covariances
 from coversieve.model.descriptor import BUNDLED_WEIGHTS, Descriptor
 from coversieve.model.embedding import Layers, embed
+from coversieve.model.equaliser import equalised
 from coversieve.model.fingerprint import fingerprint
-from coversieve.model.layers import correlate, prepare_patterns
+from coversieve.model.patterns import correlate, prepare_patterns
 from coversieve.track import FRAME_RATE, MAX_DURATION
 
 
@@ -78,6 +79,8 @@ def plain_vector(descriptor: Descriptor, chroma: U8) -> F64:
     def normalized(values: F64) -> F64:
         return values / np.sqrt((values**2).mean(axis=(1, 2), keepdims=True) + 1e-5)
 
+    # The equaliser rounds to bytes, and has its own plain form in its tests.
+    chroma = chroma if "blend" in weights else equalised(chroma)
     x = chroma / 255
     standard = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-3)
     context = [standard[max(i - 32, 0) : i + 33].mean(axis=0) for i in range(len(x))]

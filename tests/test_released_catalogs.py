@@ -37,7 +37,7 @@ def test_a_released_catalog(number, tmp_path):
     by_id, by_features = (catalog.prune(q, explain=True) for q in (first, catalog.track(first)))
     stored = dict(zip(by_id.ids, by_id.scores, strict=True))
     for track_id, score in zip(by_features.ids, by_features.scores, strict=True):
-        assert score == pytest.approx(stored.get(track_id, score), abs=0.01)
+        assert score == pytest.approx(stored.get(track_id, score), abs=0.002)
 
     index(folder, save(tmp_path / "new.npy", 99))
     maintain.compact(folder)

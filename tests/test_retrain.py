@@ -25,7 +25,10 @@ def assert_described_by_its_own_model(catalog):
 
 def scrambled(descriptor):
     arrays = descriptor.arrays()
-    return Descriptor(arrays | {name: arrays[name] * 0 for name in ("detectors", "discriminant")})
+    return Descriptor(
+        arrays
+        | {name: arrays[name] * 0 for name in ("detectors", "discriminant", "feature_discriminant")}
+    )
 
 
 def test_the_codebook_is_refitted_from_stored_chroma_in_one_commit(songs, tmp_path):

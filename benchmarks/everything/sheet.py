@@ -16,6 +16,8 @@ from benchmarks.common import COVERSIEVE, SCRATCH, print_rows
 from benchmarks.everything.peers import Peers
 from benchmarks.serving import serving
 from coversieve import Catalog
+from coversieve.kernels import simd
+from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import CORES, spread
 
 _SECONDS_A_CELL = 0.4
@@ -53,7 +55,16 @@ def command(*arguments):
 
 def read_arrays(arrays):
     """Touch every byte, on all cores, with as little work as there can be."""
-    spread(lambda array: array.reshape(-1).view(np.uint64).max(initial=0), arrays)
+    spread(lambda array: _touch(array.reshape(-1).view(np.uint8)), arrays)
+
+
+@kernel
+def _touch(content):
+    seen = simd.splat(0, np.int64, 8)
+    for at in range(0, len(content) - 63, 64):
+        simd.prefetch(content, at + 4096)
+        seen = seen | simd.load(content, at, np.int64, 8)
+    return simd.total(seen)
 
 
 def read_files(paths):

@@ -48,12 +48,7 @@ class Prepared:
     """References whose features are computed once, for any number of queries."""
 
     def __init__(self, chromas: Sequence[U8]) -> None:
-        self._references: list[list[_Window]] = [[] for _ in chromas]
-
-        def prepare(place: int) -> None:
-            self._references[place] = _windows(chromas[place], chain.as_columns)
-
-        spread(prepare, range(len(chromas)))
+        self._references = spread(lambda chroma: _windows(chroma, chain.as_columns), chromas)
 
     def scores(self, query: U8, transpositions: I64) -> F64:
         """The best chain, and the best under strict costs, which only distinctive passages meet."""
@@ -69,7 +64,7 @@ class Prepared:
                         for q, r in product(queries, self._references[place])
                     )
 
-        spread(score, range(len(keys)))
+        spread(score, np.flatnonzero(transpositions[:, 0] != NO_KEY).tolist())
         return scores
 
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:

@@ -38,7 +38,7 @@ class OneByOne:
         def score(place: int) -> None:
             scores[place, 0] = self._alignment(query, place).score
 
-        spread(score, range(len(scores)))
+        spread(score, np.flatnonzero(transpositions[:, 0] != NO_KEY).tolist())
         return scores
 
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:

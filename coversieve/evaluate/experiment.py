@@ -27,6 +27,8 @@ HEADLINE_KEEPS = {"90%": 0.1, "99%": 0.01, "99.9%": 0.001}
 VERSION_GROUPS = {"1": (1, 1), "2-4": (2, 4), "5+": (5, np.inf)}
 _NAIVE_KEEPS = np.geomspace(1e-5, 1, 51)
 _TIMED_QUERIES = 3
+_TIMED_SECONDS = 0.015
+"""A slower setting is timed fewer times. There are hundreds, and long times vary little."""
 
 
 def trials_of(
@@ -159,6 +161,6 @@ class Experiment:
                 start = time.perf_counter()
                 Sieve(query, options).result()
                 times.append(time.perf_counter() - start)
-            if len(times) == _TIMED_QUERIES:
+            if len(times) == _TIMED_QUERIES or sum(times) > _TIMED_SECONDS:
                 break
         return 1000 * statistics.median(times)

@@ -34,15 +34,13 @@ def match_figures(
     trials: Sequence[Trial], options: MatchOptions, progress: Progress
 ) -> MatchFigures:
     """With the default shortlist, by `progression`."""
-    by_place: dict[int, _Outcome] = {}
 
-    def run(place: int) -> None:
-        by_place[place] = _outcome(trials[place], options)
+    def run(trial: Trial) -> _Outcome:
         progress.advance()
+        return _outcome(trial, options)
 
     progress.stage("Matching queries", len(trials))
-    spread(run, range(len(trials)))
-    outcomes = [by_place[place] for place in range(len(trials))]
+    outcomes = spread(run, trials)
     precisions, first_ranks, reported, wrongly, probabilities, is_version = zip(
         *outcomes, strict=True
     )

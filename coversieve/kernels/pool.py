@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from coversieve.errors import InputError
 
 Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 # A container sees every core of its host, whatever share of them it was given.
@@ -21,22 +22,30 @@ CORES = int(_ASKED) or _VISIBLE or 1
 _helpers = ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="coversieve")
 
 
-def spread(work: Callable[[Job], object], jobs: Sequence[Job]) -> None:
-    """Run `work` on every job, in any order, on this thread and whichever helpers are free.
+def spread(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+    """Each job's outcome. They run in any order, on this thread and whichever helpers are free.
 
     The caller never waits for a helper that has not begun, so calls may nest and a busy pool
     only makes them serial.
     """
+    if min(CORES, len(jobs)) < 2:
+        return [work(job) for job in jobs]
+    outcomes: list[Any] = [None] * len(jobs)
+
+    def run(place: int) -> None:
+        outcomes[place] = work(jobs[place])
+
     # A cancelled helper lingers in the pool's queue, so all that it holds must be this, emptied.
-    waiting: deque[Callable[[], object]] = deque(partial(work, job) for job in jobs)
+    waiting: deque[Callable[[], None]] = deque(partial(run, place) for place in range(len(jobs)))
     helping = [_helpers.submit(_drain, waiting) for _ in range(min(CORES, len(jobs)) - 1)]
     _drain(waiting)
     for helper in helping:
         if not helper.cancel():
             helper.result()
+    return outcomes
 
 
-def _drain(waiting: deque[Callable[[], object]]) -> None:
+def _drain(waiting: deque[Callable[[], None]]) -> None:
     try:
         while True:
             try:

@@ -18,31 +18,26 @@ _LANES = COLUMNS if "+avx512f" in _FEATURES else COLUMNS // 2
 
 
 @kernel
-def convolve(
-    left: F32, right: F32, out: F32, shape: tuple[int, int, int], row_step: int, tap_step: int
-) -> None:
-    """Fill `out` with the rows of a product with `right`, whose `shape` is (taps, depth, columns).
+def multiply_rows(left: F32, right: F32, out: F32, depth: int, row_step: int) -> None:
+    """out = left @ right, all flat. Left rows of `depth` values begin `row_step` apart.
 
-    All arrays are flat. A row of the left matrix is `taps` runs of `depth` values, `tap_step`
-    apart, and rows begin `row_step` apart. They may overlap, so a convolution needs no copy.
+    They may overlap, so a circular filter needs no copy.
     """
-    taps, depth, columns = shape
+    columns = len(right) // depth
     for column in range(0, columns, _LANES):
         for row in range(0, len(out) // columns, ROWS):
             s0 = s1 = s2 = s3 = s4 = s5 = splat(0, np.float32, _LANES)
             right_at = column
-            for tap in range(taps):
-                start = row * row_step + tap * tap_step
-                for at in range(start, start + depth):
-                    values = load(right, right_at, np.float32, _LANES)
-                    right_at += columns
-                    # Unsigned positions spare Numba's test for negative ones.
-                    s0 += values * left[np.uintp(at)]
-                    s1 += values * left[np.uintp(at + row_step)]
-                    s2 += values * left[np.uintp(at + 2 * row_step)]
-                    s3 += values * left[np.uintp(at + 3 * row_step)]
-                    s4 += values * left[np.uintp(at + 4 * row_step)]
-                    s5 += values * left[np.uintp(at + 5 * row_step)]
+            for at in range(row * row_step, row * row_step + depth):
+                values = load(right, right_at, np.float32, _LANES)
+                right_at += columns
+                # Unsigned positions spare Numba's test for negative ones.
+                s0 += values * left[np.uintp(at)]
+                s1 += values * left[np.uintp(at + row_step)]
+                s2 += values * left[np.uintp(at + 2 * row_step)]
+                s3 += values * left[np.uintp(at + 3 * row_step)]
+                s4 += values * left[np.uintp(at + 4 * row_step)]
+                s5 += values * left[np.uintp(at + 5 * row_step)]
             out_at = row * columns + column
             store(out, out_at, s0)
             store(out, out_at + columns, s1)
@@ -55,4 +50,4 @@ def convolve(
 @inlined
 def multiply(left: F32, right: F32, out: F32, depth: int) -> None:
     """out = left @ right, for flat matrices whose shared axis has length `depth`."""
-    convolve(left, right, out, (1, depth, len(right) // depth), depth, 0)
+    multiply_rows(left, right, out, depth, depth)

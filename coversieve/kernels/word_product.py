@@ -25,6 +25,13 @@ def on_cache_line(count: int) -> I32:
     return room[start : start + count]
 
 
+def aligned(values: Array) -> Array:
+    """A copy of 4-byte values that starts on a cache line."""
+    placed = on_cache_line(values.size).view(values.dtype).reshape(values.shape)
+    placed[...] = values
+    return placed
+
+
 @inlined
 def tile(
     left: I16, start: int, row_step: int, right: I32, number: int, depth: int

@@ -8,7 +8,7 @@ import numpy as np
 from coversieve import align
 from coversieve.align.references import NO_KEY
 from coversieve.arrays import F32, F64, I16, I64, U8, Array
-from coversieve.model.code import decode, encode
+from coversieve.model.code import WORDS, decode, encode
 from coversieve.model.descriptor import Descriptor, pitched_frames
 from coversieve.model.rolls import cosines
 from coversieve.options import Matcher
@@ -64,23 +64,26 @@ class Lineup:
         self.tracks = tracks
         self.matcher = matcher
         self.references = align.prepare(matcher, [track.chroma for track in tracks])
-        self._codes = [track.code for track in tracks]
+        codes = np.array([track.code for track in tracks], np.int16).reshape(-1, WORDS)
+        self._vectors, self._hubs = decode(codes)
         self._frames = np.array([len(track.chroma) for track in tracks])
 
-    def measure(self, query: Described) -> Resemblance:
-        vectors, hubs = decode(np.array([query.code, *self._codes]))
-        by_key = cosines(vectors[:1], vectors[1:])[0]
-        tried = np.argsort(-by_key, axis=1, kind="stable")[:, :2]
-        likeliest = np.take_along_axis(by_key, tried, axis=1)
-        tried[likeliest < likeliest[:, :1] - KEY_MARGIN] = NO_KEY
+    def measure(self, query: Described, nearest: int | None = None) -> Resemblance:
+        """With `nearest`, only so many tracks are aligned, and the alignments of the rest are 0."""
+        vector, hub = decode(query.code[None])
+        by_key = cosines(vector, self._vectors)[0]
+        keys = np.argsort(-by_key, axis=1, kind="stable")[:, :2]
+        likeliest = np.take_along_axis(by_key, keys, axis=1)
+        tried = np.where(likeliest < likeliest[:, :1] - KEY_MARGIN, NO_KEY, keys)
+        if nearest is not None:
+            tried[np.argsort(self._hubs - likeliest[:, 0], kind="stable")[nearest:]] = NO_KEY
         scores = self.references.scores(query.chroma, tried)
         best = np.arange(len(tried)), scores[..., 0].argmax(axis=1)
-        keys = tried[best]
         return Resemblance(
             alignment=scores[best],
             cosine=likeliest[best],
-            transposition=keys,
-            hub=(hubs[0] + hubs[1:]) / 2,
+            transposition=keys[best],
+            hub=(hub + self._hubs) / 2,
             query_frames=np.full(len(keys), len(query.chroma)),
             track_frames=self._frames,
             query_movement=np.full(len(keys), movement(query.chroma)),

@@ -58,13 +58,10 @@ def _shortlist(query: Query, candidates: I64) -> tuple[list[int], list[Described
     """The candidates in order, without those too long for the work that is left."""
     snapshot, left = query.snapshot, MOST_WORK
     stored: dict[int, Described] = {}
-    places = snapshot.starts.searchsorted(candidates, "right") - 1
-    for place in set(places.tolist()):
-        segment, rows = snapshot.segments[place], candidates[places == place]
-        local = rows - snapshot.starts[place]
+    for segment, places, local in snapshot.by_segment(candidates):
         codes = Progression.stored_descriptors(segment, local)["progression"]
         chromas = map(segment.ragged["chroma"].row, local.tolist())
-        stored |= zip(rows.tolist(), map(Described, chromas, codes), strict=True)
+        stored |= zip(candidates[places].tolist(), map(Described, chromas, codes), strict=True)
     kept = []
     for row in candidates.tolist():
         work = len(stored[row].chroma) * (len(query.track.chroma) + _PREPARATION_FRAMES)

@@ -15,6 +15,8 @@ from coversieve.track import FRAME_RATE, PITCHES, Track
 
 ANCHORS = 2
 """How many of the query's best matches are themselves compared with the lineup."""
+ANCHOR_REACH = 64
+"""How many tracks, the nearest by descriptor, each of those is aligned with."""
 _LEAST_ANCHOR_PROBABILITY = 0.01
 
 
@@ -48,7 +50,7 @@ class Verdicts:
         anchors = order[may_lead[order]][:ANCHORS]
         sureness = odds.log_probability(self.scores[anchors] + self._prior)
         for anchor, sure, key in zip(anchors, sureness, self._transpositions[anchors], strict=True):
-            resemblance = self._lineup.measure(self._lineup.tracks[anchor])
+            resemblance = self._lineup.measure(self._lineup.tracks[anchor], ANCHOR_REACH)
             links = self._odds.scores(resemblance)
             both = sure + odds.log_probability(links + self._prior_for(links))
             scores = both - np.log(-np.expm1(both)) - self._prior

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from coversieve.arrays import F32, U8, U64, Array
+from coversieve.kernels.word_product import aligned
 from coversieve.model import embedding, layers
 from coversieve.model.covariance import feature_covariances, lagged_covariances, unit
 from coversieve.model.equaliser import equalised
+from coversieve.model.patterns import correlate, prepare_patterns
 from coversieve.model.rolls import ROLLS
 from coversieve.track import PITCHES
 
@@ -128,14 +130,16 @@ class Descriptor:
         return HUB_WEIGHT * float(np.sort(cosines)[-HUB_NEIGHBOURS:].mean())
 
     def _filtered(self, values: F32, name: str) -> F32:
-        products = layers.correlate(np.ascontiguousarray(values), self._floats(name))
+        products = correlate(np.ascontiguousarray(values), self._floats(name))
         return products[:, : self._arrays[name].shape[-1]]
 
     def _floats(self, name: str) -> F32:
         """An array as the kernels take it, converted on first use."""
         if name not in self._converted:
             values = self._arrays[name].astype(np.float32, order="C")
-            self._converted[name] = layers.prepare_patterns(values) if values.ndim == 3 else values
+            self._converted[name] = (
+                prepare_patterns(values) if values.ndim == 3 else aligned(values)
+            )
         return self._converted[name]
 
     @cached_property
@@ -147,8 +151,8 @@ class Descriptor:
     def _blocks(self) -> list[layers.Block]:
         spacings = zip(self._arrays["strides"], self._arrays["dilations"], strict=True)
         return [
-            layers.Block(
-                layers.prepare_filters(self._arrays[f"blocks.{index}.filters"].astype(np.float32)),
+            layers.Block.of(
+                self._arrays[f"blocks.{index}.filters"].astype(np.float32),
                 self._floats(f"blocks.{index}.bias"),
                 self._floats(f"blocks.{index}.mix"),
                 int(stride),

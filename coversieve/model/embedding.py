@@ -15,7 +15,7 @@ import numpy as np
 from coversieve.arrays import F32, I16, I32, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, as_tiles, on_cache_line, tile
+from coversieve.kernels.word_product import TILE_COLUMNS, TILE_ROWS, aligned, as_tiles, tile
 from coversieve.model.layers import CONTEXT_FRAMES, FLAT_VARIANCE
 from coversieve.track import PITCHES
 
@@ -62,10 +62,7 @@ class Layers(NamedTuple):
 
 
 def _tiled(halves: F32) -> I32:
-    tiles = np.array([as_tiles(half, _WEIGHT_SCALE) for half in halves])
-    placed = on_cache_line(tiles.size).reshape(tiles.shape)
-    placed[:] = tiles
-    return placed
+    return aligned(np.array([as_tiles(half, _WEIGHT_SCALE) for half in halves]))
 
 
 def _halved(filters: F32) -> F32:

@@ -8,10 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, F64, U8
-from coversieve.kernels.jit import kernel
-from coversieve.kernels.product import COLUMNS, ROWS, convolve, multiply
-from coversieve.kernels.simd import load, maximum, splat, store, total
+from coversieve.arrays import F32, F64, I16, I32, U8
+from coversieve.kernels.jit import inlined, kernel
+from coversieve.kernels.product import COLUMNS, ROWS, multiply
+from coversieve.kernels.simd import convert, lane, load, maximum, splat, store, total
+from coversieve.kernels.word_product import (
+    TILE_COLUMNS,
+    TILE_ROWS,
+    aligned,
+    as_tiles,
+    on_cache_line,
+    tile,
+)
 from coversieve.track import PITCHES
 
 INPUT_CHANNELS = 3
@@ -21,7 +29,7 @@ FLAT_VARIANCE = 1e-3
 """Keeps a nearly flat frame from being blown up into a chord."""
 NORM_EPSILON = 1e-5
 
-_TRITONE = PITCHES // 2
+_PEAK_WORD = 16_000
 _TILE = 2 * ROWS
 """Steps taken through a layer together, so that its wide middle stays in the nearest cache."""
 
@@ -49,19 +57,29 @@ _SYNTHESIS = _synthesis.astype(np.float32).ravel()
 class Block(NamedTuple):
     """One layer of the network."""
 
-    filters: F32
-    """From `prepare_filters`."""
+    filters: I32
+    """(17 products, tiles, taps, pairs of inputs, 32 outputs), as 16-bit words."""
+    scale: float
+    """What a weight of 1 is as a word."""
     bias: F32
     mix: F32
     """(hidden, outputs)."""
     stride: int
     dilation: int
 
-
-def prepare_filters(filters: F32) -> F32:
-    """Turn (taps, 12, inputs, outputs) filters into the form that `add_block` takes."""
-    prepared: F64 = np.einsum("kp,tpio->ktio", _FILTERING, filters)
-    return prepared.astype(np.float32, order="C")
+    @classmethod
+    def of(cls, filters: F32, bias: F32, mix: F32, stride: int, dilation: int) -> "Block":
+        """From (taps, 12, inputs, outputs) filters."""
+        paired = np.pad(filters, ((0, 0), (0, 0), (0, filters.shape[2] % 2), (0, 0)))
+        products = np.einsum("kp,tpio->ktio", _FILTERING, paired)
+        taps, inputs, outputs = products.shape[1:]
+        # No word overflows, and no sum of products, even if every weight was rounded up.
+        sizes = np.abs(products) + 1e-30
+        room = 2**31 / _PEAK_WORD - taps * inputs
+        scale = float(min(_PEAK_WORD / sizes.max(), room / sizes.sum(axis=(1, 2)).max()))
+        tiles = np.array([as_tiles(each.reshape(-1, outputs), scale) for each in products])
+        words = aligned(tiles.reshape(_PRODUCTS, -1, taps, inputs // 2, TILE_COLUMNS))
+        return cls(words, scale, bias, mix, stride, dilation)
 
 
 @kernel
@@ -109,43 +127,93 @@ def normalized(planes: F32) -> F32:
 
 
 def _padded(planes: F32, before: int, after: int) -> F32:
-    """Add silent steps at both ends, and more at the last until they fill whole products."""
+    """Add silent steps at both ends, and more at the last until they fill whole products.
+
+    An odd number of channels gets one more.
+    """
     _, steps, channels = planes.shape
     length = before + steps + after
-    out = np.zeros((PITCHES, length + -length % COLUMNS, channels), np.float32)
-    out[:, before : before + steps] = planes
+    out = np.zeros((PITCHES, length + -length % COLUMNS, channels + channels % 2), np.float32)
+    out[:, before : before + steps, :channels] = planes
     return out
 
 
 def add_block(planes: F32, block: Block, out: F32) -> None:
     """Add to `out` a filter over time and all pitches, rectified, then mixed within each pitch."""
-    reach = block.filters.shape[1] // 2 * block.dilation
+    reach = block.filters.shape[2] // 2 * block.dilation
     _add_block(_padded(planes, reach, reach + _TILE * block.stride), *block, out)
 
 
 @kernel
-def _add_block(
-    planes: F32, filters: F32, bias: F32, mix: F32, stride: int, dilation: int, out: F32
+def _floats(count: int) -> F32:
+    return on_cache_line(count).view(np.float32)
+
+
+@kernel
+def _as_words(values: F32) -> tuple[I16, float]:
+    """Rounded to 16 bits, which multiply twice as fast as floats, and what a value of 1 became."""
+    peaks = splat(1e-6, np.float32, COLUMNS)
+    for at in range(0, len(values), COLUMNS):
+        some = load(values, at, np.float32, COLUMNS)
+        peaks = maximum(peaks, maximum(some, some * -1))
+    scale = _PEAK_WORD / max([lane(peaks, each) for each in range(COLUMNS)])
+    words = np.empty(len(values), np.int16)
+    for at in range(0, len(values), COLUMNS):
+        # Conversion cuts toward zero, so it rounds only what is positive.
+        raised = load(values, at, np.float32, COLUMNS) * scale + (_PEAK_WORD + 0.5)
+        store(words, at, convert(raised, np.int16) - _PEAK_WORD)
+    return words, scale
+
+
+@inlined
+def _filter(
+    words: I16, start: int, steps: tuple[int, int], filters: I32, product: int, out: F32
 ) -> None:
-    _, taps, inputs, hidden = filters.shape
+    """One product for `_TILE` rows of words. `steps` lie between two rows, and between two taps."""
+    _, tiles, taps, pairs, _ = filters.shape
+    hidden = tiles * TILE_COLUMNS
+    for column in range(tiles):
+        for row in range(0, _TILE, TILE_ROWS):
+            s0 = s1 = s2 = s3 = splat(0, np.int32, TILE_COLUMNS)
+            for tap in range(taps):
+                at, number = (
+                    start + row * steps[0] + tap * steps[1],
+                    (product * tiles + column) * taps + tap,
+                )
+                t0, t1, t2, t3 = tile(words, at, steps[0], filters, number, 2 * pairs)
+                s0, s1, s2, s3 = s0 + t0, s1 + t1, s2 + t2, s3 + t3
+            to = (product * _TILE + row) * hidden + column * TILE_COLUMNS
+            store(out, to, convert(s0, np.float32))
+            store(out, to + hidden, convert(s1, np.float32))
+            store(out, to + 2 * hidden, convert(s2, np.float32))
+            store(out, to + 3 * hidden, convert(s3, np.float32))
+
+
+@kernel
+def _add_block(
+    planes: F32,
+    filters: I32,
+    scale: float,
+    bias: F32,
+    mix: F32,
+    stride: int,
+    dilation: int,
+    out: F32,
+) -> None:
+    inputs, hidden = planes.shape[2], len(bias)
     _, steps, outputs = out.shape
-    analysis, synthesis = _ANALYSIS.copy(), _SYNTHESIS.copy()  # Constants would compile apart.
     plane, wide = planes.shape[1] * inputs, _TILE * hidden
-    analysed = np.empty(len(_ANALYSIS) // PITCHES * plane, np.float32)
-    filtered = np.empty(_PRODUCTS * wide, np.float32)
-    active = np.empty(PITCHES * wide, np.float32)
-    mixed = np.empty(PITCHES * _TILE * outputs, np.float32)
-    multiply(analysis, planes.ravel(), analysed, PITCHES)
+    analysed = _floats(len(_ANALYSIS) // PITCHES * plane)
+    filtered, active = _floats(_PRODUCTS * wide), _floats(PITCHES * wide)
+    mixed = _floats(PITCHES * _TILE * outputs)
+    # A constant, not copied, would compile apart.
+    multiply(_ANALYSIS.copy(), planes.ravel(), analysed, PITCHES)
+    words, word_scale = _as_words(analysed)
+    synthesis = _SYNTHESIS * np.float32(1 / (scale * word_scale))
     for first in range(0, steps, _TILE):
         for product in range(_PRODUCTS):
-            convolve(
-                analysed[product * plane + first * stride * inputs :],
-                filters[product].ravel(),
-                filtered[product * wide : (product + 1) * wide],
-                (taps, inputs, hidden),
-                stride * inputs,
-                dilation * inputs,
-            )
+            start = product * plane + first * stride * inputs
+            _filter(words, start, (stride * inputs, dilation * inputs), filters, product, filtered)
         multiply(synthesis, filtered, active, _PRODUCTS)
         for row in range(0, len(active), hidden):
             for channel in range(0, hidden, COLUMNS):
@@ -170,7 +238,7 @@ def detect(planes: F32, detectors: F32, bias: F32) -> F32:
 @kernel
 def _add_energy(planes: F32, steps: int, detectors: F32, bias: F32, energy: F32) -> None:
     inputs, width = detectors.shape
-    responses = np.empty(_TILE * width, np.float32)
+    responses = _floats(_TILE * width)
     for pitch in range(PITCHES):
         for first in range(0, steps, _TILE):
             multiply(planes[pitch].ravel()[first * inputs :], detectors.ravel(), responses, inputs)
@@ -181,42 +249,3 @@ def _add_energy(planes: F32, steps: int, detectors: F32, bias: F32, energy: F32)
                     values = maximum(load(responses, at, np.float32, COLUMNS) + offset, 0)
                     sums += values * values
                 store(energy, pitch * width + channel, sums)
-
-
-def prepare_patterns(patterns: F32) -> F32:
-    """Turn (12, channels, n) patterns into the form that `correlate` takes.
-
-    The sums and the differences of pitches a tritone apart can be correlated separately, at 6
-    rolls, for half the products. Columns are grouped so that memory is read in order.
-    """
-    low, high = np.split(np.pad(patterns, ((0, 0), (0, 0), (0, -patterns.shape[2] % COLUMNS))), 2)
-    halves = np.stack([low + high, low - high]) / 2
-    grouped = halves.reshape(2, _TRITONE * patterns.shape[1], -1, COLUMNS).transpose(2, 0, 1, 3)
-    prepared: F32 = grouped.astype(np.float32, order="C")
-    return prepared
-
-
-@kernel
-def correlate(values: F32, patterns: F32) -> F32:
-    """Products of (12, channels) values, at each of 12 rolls, with `prepare_patterns`."""
-    groups, _, depth, _ = patterns.shape
-    channels = values.shape[1]
-    halves = np.empty((2, PITCHES * channels), np.float32)
-    for pitch in range(PITCHES):
-        near, far = values[pitch], values[(pitch + _TRITONE) % PITCHES]
-        sums, differences = halves[0, pitch * channels :], halves[1, pitch * channels :]
-        for channel in range(channels):
-            sums[channel] = near[channel] + far[channel]
-            differences[channel] = near[channel] - far[channel]
-    parts = np.empty((2, _TRITONE * COLUMNS), np.float32)
-    out = np.empty((PITCHES, groups * COLUMNS), np.float32)
-    for group in range(groups):
-        for half in range(2):
-            columns = patterns[group, half].ravel()
-            convolve(halves[half], columns, parts[half], (1, depth, COLUMNS), channels, 0)
-        for roll in range(_TRITONE):
-            common = load(parts, roll * COLUMNS, np.float32, COLUMNS)
-            apart = load(parts, (_TRITONE + roll) * COLUMNS, np.float32, COLUMNS)
-            store(out, (roll * groups + group) * COLUMNS, common + apart)
-            store(out, ((roll + _TRITONE) * groups + group) * COLUMNS, common - apart)
-    return out

@@ -20,7 +20,6 @@ from coversieve.track import PITCHES
 
 UNSETTLED = 16
 """The scan adds this to each roll that it writes, to mark the cost as only a bound."""
-ROLL_IN_DOUBT = 15
 
 # What a share of 1 becomes in the scan's 16-bit lanes.
 _PLAIN_SCALE = 255**2 / 2
@@ -43,7 +42,7 @@ class ScanQuery(NamedTuple):
     error: np.float32
     rooted: bool
     not_overlapping: I16
-    profile_codes: I32
+    profile: oti.RolledProfile
 
 
 def scan_query(bags: F32, profile: I32, rooted: bool) -> ScanQuery:
@@ -51,8 +50,9 @@ def scan_query(bags: F32, profile: I32, rooted: bool) -> ScanQuery:
     exact = (np.sqrt(bags, dtype=np.float64) if rooted else bags.astype(np.float64)) * scale
     rounded = np.rint(exact)
     error = np.float32(np.sqrt(((exact - rounded) ** 2).sum(axis=1).max()) / scale)
-    codes = oti.rolled_codes(profile)
-    return ScanQuery(rounded.astype(np.int16), error, rooted, _NOT_OVERLAPPING, codes)
+    return ScanQuery(
+        rounded.astype(np.int16), error, rooted, _NOT_OVERLAPPING, oti.RolledProfile.of(profile)
+    )
 
 
 def encode(bags: F32) -> tuple[U8, U8]:
@@ -125,6 +125,7 @@ def scan(
     codes: U8,
     errors: U8,
     profile_codes: I32,
+    profiles: I32,
     start: int,
     stop: int,
     query: ScanQuery,
@@ -136,15 +137,11 @@ def scan(
     rolls = np.zeros(BLOCK, np.int32)
     for shift in range(1 if by_oti else PITCHES):
         for row in range(start, stop, BLOCK):
-            certain = simd.splat(1, np.int32, BLOCK)
             if by_oti:
-                certain = oti.likely_rolls(profile_codes, row, query.profile_codes, rolls)
+                oti.find_rolls(profile_codes, profiles, row, query.profile, rolls)
             bounds = _bounds(codes, errors, shift * codes.shape[1] + row, query, rolls)
             if shift:
                 bounds = simd.minimum(bounds, simd.load(costs, row, np.float32, BLOCK))
-            # With its roll in doubt a track could be anywhere, so it is always rechecked.
-            doubtful = simd.splat(0, np.float32, BLOCK)
-            simd.store(costs, row, simd.where_greater(certain, 0, bounds, doubtful))
+            simd.store(costs, row, bounds)
             roll = simd.load(rolls, 0, np.int32, BLOCK)
-            roll = simd.where_greater(certain, 0, roll, simd.splat(ROLL_IN_DOUBT, np.int32, BLOCK))
             simd.store(marked_rolls, row, simd.convert(roll + UNSETTLED, np.uint8))

@@ -5,7 +5,7 @@ The cost is the squared Euclidean distance, or 1 − Σ√(p·q) for Bhattachary
 
 import numpy as np
 
-from coversieve.arrays import F32, F64, I32, I64, U8, Array
+from coversieve.arrays import F32, F64, I64, U8, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.model.codebook import WORDS
@@ -20,7 +20,7 @@ from coversieve.track import PITCHES, ChromaKind, Track
 
 _LANES = 16
 _LAST_WORDS = WORDS % _LANES
-_ROWS_AHEAD = 12
+_ROWS_AHEAD = 16
 
 
 class Chroma(Nearest[ChromaOptions]):
@@ -58,22 +58,20 @@ class Chroma(Nearest[ChromaOptions]):
         by_oti = self.options.transpose == "oti"
         own = self.query_descriptors()
         coded = bag_codes.scan_query(own["bags"], own["profile"], rooted)
-        profile = oti.rolled_profile(own["profile"])
         costs = np.empty(snapshot.rows, np.float32)
         rolls = np.empty(snapshot.rows, np.uint8)
 
         def bound(segment: Segment, first: int, start: int, stop: int) -> None:
             arrays = segment.arrays
-            codes = (
-                arrays["bags.codes"],
-                arrays["bags.errors"][int(rooted)],
-                arrays["profile.codes"],
+            codes = arrays["bags.codes"], arrays["bags.errors"][int(rooted)]
+            profiles, out = (
+                (arrays["profile.codes"], arrays["profile"]),
+                (costs[first:], rolls[first:]),
             )
-            bag_codes.scan(*codes, start, stop, coded, by_oti, costs[first:], rolls[first:])
+            bag_codes.scan(*codes, *profiles, start, stop, coded, by_oti, *out)
 
         def settle(segment: Segment, first: int, rows: I64) -> None:
-            stored = segment.arrays["bags"], segment.arrays["profile"]
-            _settle(*stored, first, rows, own["bags"], profile, rooted, by_oti, costs, rolls)
+            _settle(segment.arrays["bags"], first, rows, own["bags"], rooted, by_oti, costs, rolls)
 
         snapshot.scan(bound)
         return Ranking(self.query, costs, rolls, settle)
@@ -106,11 +104,9 @@ def _cost(bags: F32, bag: int, query_bags: F32, roll: int, rooted: bool) -> np.f
 @kernel
 def _settle(
     bags: F32,
-    profiles: I32,
     first: int,
     rows: I64,
     query_bags: F32,
-    query_profile: I32,
     rooted: bool,
     by_oti: bool,
     costs: F32,
@@ -126,8 +122,6 @@ def _settle(
         bag = (row - first) * PITCHES
         if by_oti:
             rolls[row] -= bag_codes.UNSETTLED
-            if rolls[row] == bag_codes.ROLL_IN_DOUBT:
-                rolls[row] = oti.exact_roll(profiles, row - first, query_profile)
             costs[row] = _cost(bags, bag, query_bags, rolls[row], rooted)
             continue
         costs[row] = np.inf

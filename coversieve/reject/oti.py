@@ -4,9 +4,12 @@ A profile is the sum of a track's frames. Sums of bytes are integers, so the ind
 the lowest roll wins a tie.
 """
 
-import numpy as np
+from typing import NamedTuple
 
-from coversieve.arrays import I32, I64, U8, Array
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from coversieve.arrays import I32, I64, U8, Array, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.model.rolls import ROLLS
@@ -22,51 +25,66 @@ _SURE_LEAD = int(4 * 3**0.5 * _CODE_SCALE) + 64
 
 
 def profile_of(chroma: U8) -> I32:
-    profile: I32 = chroma.sum(axis=0, dtype=np.int32)
+    profile: I32 = np.einsum("fp->p", chroma, dtype=np.int32)
     return profile
 
 
+@kernel
 def profile_codes(profiles: I32) -> I32:
     """(tracks, 6) pairs of 16-bit values: each profile centred and scaled to one length."""
-    centred = profiles - profiles.mean(axis=1, keepdims=True)
-    lengths = np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
-    codes: I32 = (
-        np.rint(centred * (_CODE_SCALE / lengths)).astype(np.int16, order="C").view(np.int32)
-    )
-    return codes
+    codes = np.empty(profiles.shape, np.int16)
+    for row, profile in enumerate(profiles):
+        centred = profile - profile.sum() / PITCHES
+        scale = _CODE_SCALE / max(np.sqrt(np.sum(centred**2)), 1e-9)
+        for pitch in range(PITCHES):
+            codes[row, pitch] = np.rint(centred[pitch] * scale)
+    return codes.view(np.int32)
 
 
-def rolled_codes(profile: I32) -> I32:
-    """The query's side of `likely_rolls`."""
-    return profile_codes(profile[ROLLS])
+class RolledProfile(NamedTuple):
+    """A query's profile in every key."""
+
+    codes: I32
+    exact: I32
+    """(pitch, roll), padded to a vector's width."""
+
+    @classmethod
+    def of(cls, profile: I32) -> "RolledProfile":
+        return cls(*_rolled(profile))
 
 
-def rolled_profile(profile: I32) -> I32:
-    """The query's side of `exact_roll`: (pitch, roll), padded to a vector's width."""
-    rolled = np.zeros((PITCHES, BLOCK), np.int32)
-    rolled[:, :PITCHES] = profile[ROLLS].T
-    return rolled
+@kernel
+def _rolled(profile: I32) -> tuple[I32, I32]:
+    rolled, exact = np.empty((PITCHES, PITCHES), np.int32), np.zeros((PITCHES, BLOCK), np.int32)
+    for roll in range(PITCHES):
+        for pitch in range(PITCHES):
+            rolled[roll, pitch] = exact[pitch, roll] = profile[ROLLS[roll, pitch]]
+    return profile_codes(rolled), exact
 
 
 @inlined
-def likely_rolls(codes: I32, first_row: int, query_codes: I32, rolls: I32) -> simd.Vector:
-    """Write the rolls of 16 tracks. Returns a vector that is positive where they are certain."""
+def find_rolls(codes: I32, profiles: I32, first_row: int, query: RolledProfile, rolls: I32) -> None:
+    """Write the rolls of 16 tracks. The few that their codes leave in doubt are worked out."""
     best = second = simd.splat(-(2**30), np.int32, BLOCK)
     for roll in range(PITCHES):
         product = simd.splat(0, np.int32, BLOCK)
         for pair in range(_PAIRS):
             tracks = simd.load(codes, first_row * _PAIRS + pair * BLOCK, np.int16, 32)
-            query = simd.reinterpret(simd.splat(query_codes[roll, pair], np.int32, BLOCK), np.int16)
-            product += simd.pair_products(tracks, query)
+            own = simd.reinterpret(simd.splat(query.codes[roll, pair], np.int32, BLOCK), np.int16)
+            product += simd.pair_products(tracks, own)
         tagged = product & -16 | roll
         second = simd.maximum(second, simd.minimum(best, tagged))
         best = simd.maximum(best, tagged)
     simd.store(rolls, 0, best & 15)
-    return best - second - _SURE_LEAD
+    in_doubt = simd.bits_at_most(best - second, _SURE_LEAD)
+    while in_doubt:
+        lane, in_doubt = np.int64(trailing_zeros(in_doubt)), in_doubt & in_doubt - 1
+        if first_row + lane < len(profiles):
+            rolls[lane] = _exact_roll(profiles, first_row + lane, query.exact)
 
 
 @inlined
-def exact_roll(profiles: I32, row: int, query_profile: I32) -> int:
+def _exact_roll(profiles: I32, row: np.int64, query_profile: I32) -> int:
     products = simd.splat(0, np.uint64, BLOCK)
     for pitch in range(PITCHES):
         rolled = simd.convert(simd.load(query_profile, pitch * BLOCK, np.uint32, BLOCK), np.uint64)
@@ -80,19 +98,24 @@ def exact_roll(profiles: I32, row: int, query_profile: I32) -> int:
 def transpositions(query: Query, rows: I64) -> Array:
     """The roll for each of some catalog rows, in any order."""
     rolls = np.empty(query.snapshot.rows, np.uint8)
-    query_profile = rolled_profile(profile_of(query.track.chroma))
-
-    rising = np.sort(rows)
+    wanted = np.zeros(len(rolls) // BLOCK, np.bool_)
+    wanted[rows // BLOCK] = True
+    own = RolledProfile.of(profile_of(query.track.chroma))
 
     def fill(segment: Segment, first: int, start: int, stop: int) -> None:
-        some = rising[slice(*rising.searchsorted((first + start, first + stop)))]
-        _fill_rolls(segment.arrays["profile"], first, some, query_profile, rolls)
+        stored = segment.arrays["profile.codes"], segment.arrays["profile"]
+        _fill_rolls(*stored, start, stop, own, wanted[first // BLOCK :], rolls[first:])
 
     query.snapshot.scan(fill)
     return rolls[rows]
 
 
 @kernel
-def _fill_rolls(profiles: I32, first: int, rows: I64, query_profile: I32, rolls: U8) -> None:
-    for row in rows:
-        rolls[row] = exact_roll(profiles, row - first, query_profile)
+def _fill_rolls(
+    codes: I32, profiles: I32, start: int, stop: int, query: RolledProfile, wanted: Bool, out: U8
+) -> None:
+    rolls = np.empty(BLOCK, np.int32)
+    for row in range(start, stop, BLOCK):
+        if wanted[row // BLOCK]:
+            find_rolls(codes, profiles, row, query, rolls)
+            simd.store(out, row, simd.convert(simd.load(rolls, 0, np.int32, BLOCK), np.uint8))

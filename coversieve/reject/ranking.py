@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -9,6 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from coversieve.arrays import F32, I32, I64, U8, U64, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
+from coversieve.kernels.pool import Outcome
 from coversieve.reject.query import Query
 from coversieve.store.segment import BLOCK, Segment
 
@@ -59,26 +61,27 @@ class Ranking:
     def exact_costs(self) -> F32:
         """Settle every row."""
         if self._settle:
-            self._visit(_NO_CEILING, self._snapshot.live, lambda rows: None)
+            self._visit(_NO_CEILING, self._snapshot.live, len)
         return self.costs
 
     def _keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
-        ranks, found = self._snapshot.id_order.ranks, [np.empty(0, np.uint64)]
-        self._visit(ceiling, among, lambda rows: found.append(_sort_keys(self.costs, ranks, rows)))
-        keys = np.concatenate(found)
+        ranks = self._snapshot.id_order.ranks
+        keys = np.concatenate(self._visit(ceiling, among, partial(_sort_keys, self.costs, ranks)))
         keys.sort()
         return keys
 
-    def _visit(self, ceiling: np.float32, among: Bool, take: Callable[[I64], None]) -> None:
+    def _visit(
+        self, ceiling: np.float32, among: Bool, take: Callable[[I64], Outcome]
+    ) -> list[Outcome]:
         """Settle the rows whose cost may be at most `ceiling`, and hand them to `take`."""
 
-        def visit_span(segment: Segment, first: int, start: int, stop: int) -> None:
+        def visit_span(segment: Segment, first: int, start: int, stop: int) -> Outcome:
             rows = _rows_up_to(self.costs, ceiling, among, first + start, first + stop)
             if self._settle:
                 self._settle(segment, first, rows)
-            take(rows)
+            return take(rows)
 
-        self._snapshot.scan(visit_span)
+        return self._snapshot.scan(visit_span)
 
     def _likely_ceiling(self, count: float, among: Bool) -> np.float32:
         """A cost that about `count` rows stay under, judging by a sample."""

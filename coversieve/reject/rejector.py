@@ -99,7 +99,7 @@ class Nearest(Rejector[Keep]):
 
     def __init__(self, query: Query, options: Keep) -> None:
         super().__init__(query, options.with_amount(query.others))
-        self.count = options.count(query.others)
+        self.count = self.options.count(query.others)
 
     def vote(self, votes: U8) -> None:
         if self.count == self.query.others:

@@ -60,7 +60,7 @@ class Sieve:
         snapshot, candidates = self._query.snapshot, self.candidates()
         used = {name: rejector.options for name, rejector in self._rejectors.items()}
         return PruneResult.model_construct(
-            ids=snapshot.id_order.ids[candidates.rows].texts(),
+            ids=snapshot.id_order.ids.texts_at(candidates.rows),
             transpositions=candidates.transpositions.tolist(),
             count=self.count,
             truncated=len(candidates.rows) < self.count,

@@ -6,8 +6,12 @@ import numpy as np
 
 from coversieve.arrays import I32, I64, U8
 from coversieve.kernels.jit import inlined, kernel
+from coversieve.kernels.pool import spread
+from coversieve.kernels.simd import prefetch
 from coversieve.store.ragged import Ragged, offsets_of
 from coversieve.store.segment import Segment, padded
+
+_AHEAD = 8
 
 
 class IdOrder:
@@ -21,7 +25,9 @@ class IdOrder:
         self.ids = Ragged(np.concatenate(values), offsets_of(np.concatenate(lengths)))
         """By catalog row."""
         while len(runs) > 1:
-            runs.append(_merge(runs.pop(0), runs.pop(0), self.ids.values, self.ids.offsets))
+            pairs = list(zip(runs[::2], runs[1::2], strict=False))
+            merged = spread(lambda pair: _merge(*pair, self.ids.values, self.ids.offsets), pairs)
+            runs = runs[2 * len(pairs) :] + merged
         self.rows: I32 = runs[0] if runs else np.empty(0, np.int32)
         """The live rows, by rising ID."""
         self.ranks: I32 = np.zeros(starts[-1], np.int32)
@@ -42,6 +48,10 @@ def _merge(left: I32, right: I32, text: U8, offsets: I64) -> I32:
     merged = np.empty(len(left) + len(right), np.int32)
     taken_left = taken_right = 0
     for place in range(len(merged)):
+        for run, taken in ((left, taken_left), (right, taken_right)):
+            if taken + 2 * _AHEAD < len(run):
+                prefetch(offsets, run[taken + 2 * _AHEAD])
+                prefetch(text, offsets[run[taken + _AHEAD]])
         if taken_right == len(right) or (
             taken_left < len(left)
             and _precedes(text, offsets[left[taken_left]], offsets[right[taken_right]])

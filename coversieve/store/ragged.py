@@ -10,6 +10,9 @@ from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 
 _END_OF_TEXT = "\0"
+_PIECE = 4096
+_AHEAD = 32
+_STRIDE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +42,29 @@ class Ragged:
         return _decode(self.row(row))[:-1]
 
     def texts(self) -> list[str]:
-        return _decode(self.values).split(_END_OF_TEXT)[:-1]
+        texts = _decode(self.values).split(_END_OF_TEXT)
+        texts.pop()
+        return texts
+
+    def texts_at(self, rows: I64) -> list[str]:
+        """In pieces that stay in the processor's cache."""
+        texts = self[rows[:_PIECE]].texts()
+        for first in range(_PIECE, len(rows), _PIECE):
+            texts += self[rows[first : first + _PIECE]].texts()
+        return texts
+
+    def lengths(self, rows: I64) -> I64:
+        return self.offsets[rows + 1] - self.offsets[rows]
 
     def __getitem__(self, rows: I64) -> "Ragged":
-        tail = self.values.shape[1:]
-        values, offsets = _gather(self.values.reshape(-1), self.offsets, rows, int(np.prod(tail)))
-        return Ragged(values.reshape(-1, *tail), offsets)
+        offsets = _offsets_at(self.offsets, rows)
+        gathered = Ragged(np.empty((offsets[-1], *self.values.shape[1:]), np.uint8), offsets)
+        self.copy(rows, gathered.values, offsets)
+        return gathered
+
+    def copy(self, rows: I64, out: U8, starts: I64) -> None:
+        """Write each of the rows to `out`, from its place in `starts`."""
+        _copy(self.values, self.offsets, rows, out, starts)
 
 
 def offsets_of(lengths: Sequence[int] | I64) -> I64:
@@ -63,18 +83,26 @@ def _decode(values: U8) -> str:
 
 
 @kernel
-def _gather(values: U8, offsets: I64, rows: I64, width: int) -> tuple[U8, I64]:
-    # Two passes let the cache misses of the first overlap.
-    starts = np.empty(len(rows), np.int64)
+def _offsets_at(offsets: I64, rows: I64) -> I64:
     ends = np.zeros(len(rows) + 1, np.int64)
     for place, row in enumerate(rows):
-        starts[place] = offsets[row] * width
+        simd.prefetch(offsets, rows[min(place + _AHEAD, len(rows) - 1)])
         ends[place + 1] = ends[place] + offsets[row + 1] - offsets[row]
-    gathered = np.empty(ends[-1] * width, np.uint8)
-    for place, start in enumerate(starts):
-        if place + 16 < len(starts):
-            simd.prefetch(values, starts[place + 16])
-        source, target = np.uint64(start), np.uint64(ends[place] * width)
-        for step in range(np.uint64((ends[place + 1] - ends[place]) * width)):
-            gathered[target + step] = values[source + step]
-    return gathered, ends
+    return ends
+
+
+@kernel
+def _copy(values: U8, offsets: I64, rows: I64, out: U8, starts: I64) -> None:
+    width, source, target = values.strides[0], values.ravel(), out.ravel()
+    for place, row in enumerate(rows):
+        simd.prefetch(source, offsets[rows[min(place + _AHEAD, len(rows) - 1)]] * width)
+        at, to = offsets[row] * width, starts[place] * width
+        size = offsets[row + 1] * width - at
+        if size < _STRIDE:
+            for step in range(size):
+                target[np.uint64(to + step)] = source[np.uint64(at + step)]
+            continue
+        for step in range(0, size, _STRIDE):
+            # The last vector overlaps the one before, so as to end with the row.
+            step = min(step, size - _STRIDE)
+            simd.store(target, to + step, simd.load(source, at + step, np.uint8, _STRIDE))

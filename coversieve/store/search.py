@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from coversieve.arrays import I32, I64, U8, Bool
 from coversieve.errors import UnknownTrackError
@@ -17,26 +18,28 @@ _LONGEST_MISTYPED = 200
 _MOST_COMPARED = 50
 
 
-def search(snapshot: Snapshot, text: str) -> I32:
-    """The rows that hold every word, whatever its case and accents, in the order of their IDs."""
+def search(snapshot: Snapshot, text: str, most: int) -> tuple[I32, int]:
+    """The first rows by ID that hold every word, whatever its case and accents, and how many do."""
     words = [
         np.frombuffer(word.encode(errors="replace"), np.uint8)
         for word in set(searchable(text.replace("\0", " ")).split())
     ]
     order = snapshot.id_order
     if not words:
-        return order.rows
-    found = snapshot.live.copy()
+        return order.rows[:most], snapshot.size
 
-    def narrow(segment: Segment, first: int, start: int, stop: int) -> None:
+    def ranks_found(segment: Segment, first: int, start: int, stop: int) -> I32:
         column, stop = segment.ragged["search"], min(stop, segment.rows)
-        remaining = found[first + start : first + stop]
+        found = segment.live[start:stop]
         for word in words:
-            if remaining.any():
-                remaining &= _holding(column.values, column.offsets[start : stop + 1], word)
+            if found.any():
+                found = found & _holding(column.values, column.offsets[start : stop + 1], word)
+        return order.ranks[first + start :][found.nonzero()]
 
-    snapshot.scan(narrow)
-    return order.rows[np.sort(order.ranks[found])]
+    ranks = np.concatenate([np.empty(0, np.int32), *snapshot.scan(ranks_found)])
+    if most < len(ranks):
+        ranks.partition(most)
+    return order.rows[np.sort(ranks[:most])], len(ranks)
 
 
 def row_of(snapshot: Snapshot, track_id: str) -> int:
@@ -57,7 +60,7 @@ def _suggestion(snapshot: Snapshot, mistyped: str) -> str | None:
         return None
     middle = len(mistyped) // 2
     parts = (mistyped, mistyped[:middle], mistyped[middle:])
-    rows = np.concatenate([search(snapshot, part)[:_MOST_COMPARED] for part in parts])
+    rows = np.concatenate([search(snapshot, part, _MOST_COMPARED)[0] for part in parts])
     ids = {
         searchable(found): found for found in snapshot.id_order.ids[rows.astype(np.int64)].texts()
     }
@@ -75,16 +78,13 @@ def _holding(text: U8, offsets: I64, word: U8) -> Bool:
     for start in range(offsets[0], stop, _STRIDE):
         heads = simd.load(text, start, np.uint8, _STRIDE) - word[0]
         tails = simd.load(text, start + last, np.uint8, _STRIDE) - word[last]
-        hits, place = simd.bits_at_most(heads | tails, 0), start
-        while hits and place < stop:
-            if hits & 1:
-                matched = 1
-                while matched < last and text[place + matched] == word[matched]:
-                    matched += 1
-                if matched >= last:
-                    while offsets[row + 1] <= place:
-                        row += 1
-                    holding[row] = True
-            hits >>= 1
-            place += 1
+        hits = simd.bits_at_most(heads | tails, 0)
+        while hits and (place := start + np.int64(trailing_zeros(hits))) < stop:
+            matched, hits = 1, hits & hits - 1
+            while matched < last and text[place + matched] == word[matched]:
+                matched += 1
+            if matched >= last:
+                while offsets[row + 1] <= place:
+                    row += 1
+                holding[row] = True
     return holding

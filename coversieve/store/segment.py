@@ -80,11 +80,12 @@ class Segment:
         """Every pair of a place in `keys` and a live row that has that key."""
         ordered = self.arrays[f"{column}.sorted"]
         first = ordered.searchsorted(keys)
-        counts = ordered.searchsorted(keys, "right") - first
-        if not counts.any():
-            return counts[:0], counts[:0]
-        places = np.repeat(np.arange(len(keys)), counts)
-        within = np.arange(len(places)) - offsets_of(counts)[places]
+        (hits,) = (ordered.take(first, mode="clip") == keys).nonzero()
+        if not len(hits):
+            return hits, hits
+        counts = ordered.searchsorted(keys[hits], "right") - first[hits]
+        places = hits.repeat(counts)
+        within = np.arange(len(places)) - (counts.cumsum() - counts).repeat(counts)
         rows = self.arrays[f"{column}.rows"][first[places] + within].astype(np.int64)
         return places[self.live[rows]], rows[self.live[rows]]
 

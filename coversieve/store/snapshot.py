@@ -1,6 +1,6 @@
 """One version of a catalog, mapped into memory. Later commits do not change it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from coversieve.arrays import I64, Bool
 from coversieve.errors import CatalogError, DamagedCatalogError
-from coversieve.kernels.pool import spread
+from coversieve.kernels.pool import Outcome, spread
 from coversieve.model.model import Model
 from coversieve.store.columns import KINDS, text_keys
 from coversieve.store.files import StoredFile, map_arrays, verify
@@ -85,17 +85,25 @@ class Snapshot:
     def rows_of(self, ids: Sequence[str]) -> I64:
         """The catalog row of each ID, or -1."""
         ids = [normalize_id(track_id) for track_id in ids]
-        keys = text_keys(ids)
-        found = np.full(len(ids), -1)
+        keys, found = text_keys(ids), np.full(len(ids), -1)
+        # In the order of their keys, which searches several times faster.
+        sought = keys.argsort()
         for segment, start in self.placed():
-            places, rows = segment.find("id_key", keys)
+            places, rows = segment.find("id_key", keys[sought])
             if len(rows):
-                stored = segment.ragged["id"][rows].texts()
-                same = [ids[place] == text for place, text in zip(places, stored, strict=True)]
+                places, stored = sought[places], segment.ragged["id"][rows].texts()
+                same = [ids[at] == text for at, text in zip(places.tolist(), stored, strict=True)]
                 found[places[same]] = start + rows[same]
-                if found.min() >= 0:
+                if not len(sought := sought[found[sought] < 0]):
                     break
         return found
+
+    def by_segment(self, rows: I64) -> Iterator[tuple[Segment, I64, I64]]:
+        """Each segment that has some of the rows, their places in `rows`, and their rows there."""
+        numbers = self.starts.searchsorted(rows, "right") - 1
+        for number in np.bincount(numbers).nonzero()[0].tolist():
+            (places,) = (numbers == number).nonzero()
+            yield self.segments[number], places, rows[places] - self.starts[number]
 
     def locate(self, row: int) -> tuple[Segment, int]:
         """A catalog row's segment, and its row there."""
@@ -106,18 +114,18 @@ class Snapshot:
         segment, local = self.locate(row)
         return segment.track(local)
 
-    def scan(self, work: Callable[[Segment, int, int, int], object]) -> None:
+    def scan(self, work: Callable[[Segment, int, int, int], Outcome]) -> list[Outcome]:
         """Call `work(segment, its first catalog row, start, stop)` over all rows, on all cores."""
         if self.rows > _SCAN_ROWS:
-            spread(lambda span: work(*span), self._spans)
-        else:
-            for span in self._spans:
-                work(*span)
+            return spread(lambda span: work(*span), self._spans)
+        return [work(*span) for span in self._spans]
 
     @cached_property
     def _spans(self) -> list[tuple[Segment, int, int, int]]:
-        return [
+        """The longest first, so that threads finish together."""
+        spans = [
             (segment, first, start, min(start + _SCAN_ROWS, padded(segment.rows)))
             for segment, first in self.placed()
             for start in range(0, segment.rows, _SCAN_ROWS)
         ]
+        return sorted(spans, key=lambda span: span[2] - span[3])

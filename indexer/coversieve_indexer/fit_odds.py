@@ -72,6 +72,8 @@ def fit(trials: list[Trial], measured: list[Resemblance]) -> Odds:
     usual = np.mean([trial.versions for trial in trials])
     counts = np.concatenate([np.where(t.is_version, usual / max(t.versions, 1), 1) for t in trials])
     weights = regression.fit(terms(resemblance, units), is_version, counts).coef_[0]
+    # Given the descriptor, a weak matcher's score may say nothing. It must not count against.
+    weights[1] = max(weights[1], 0)
     weights[0] -= np.log(np.mean([trial.versions / trial.others for trial in trials]))
     odds = Odds(units=units, weights=weights.round(4).tolist(), log_versions=0)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from coversieve.errors import DamagedCatalogError, UnknownTrackError
+from coversieve.kernels.pool import spread
 from coversieve.progress import Progress
 from coversieve.results import Calibration
 from coversieve.store import files
@@ -46,19 +47,22 @@ def store_calibration(
 def verify(catalog: Path, progress: Progress | None = None) -> list[files.StoredFile]:
     """Check every byte of the current version, and return its files. Names all that are damaged."""
     progress = progress or Progress()
-    sound: set[str] = set()
+    faults: dict[str, str | None] = {}
+
+    def check(file: files.StoredFile) -> None:
+        faults[file.name] = None
+        try:
+            files.verify(catalog, file)
+        except DamagedCatalogError as error:
+            faults[file.name] = str(error)
+        progress.advance(file.size)
+
     manifest = read_manifest(catalog)
     while True:
-        unchecked = [file for file in manifest.files() if file.name not in sound]
+        unchecked = [file for file in manifest.files() if file.name not in faults]
         progress.stage("Verifying", sum(file.size for file in unchecked))
-        damage = []
-        for file in unchecked:
-            try:
-                files.verify(catalog, file)
-                sound.add(file.name)
-            except DamagedCatalogError as error:
-                damage.append(str(error))
-            progress.advance(file.size)
+        spread(check, unchecked)
+        damage = [fault for file in manifest.files() if (fault := faults[file.name])]
         if not damage:
             return manifest.files()
         # A file that a commit has deleted meanwhile is no damage.

@@ -1,5 +1,7 @@
 """The `coversieve` command. Each command imports the engine only when it runs."""
 
+import atexit
+import gc
 import os
 import resource
 import sys
@@ -59,6 +61,9 @@ def main() -> None:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
         )
+    # Imports make some 200,000 lasting objects, which the collector need not visit again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="coversieve")
     except (CoversieveError, OSError) as error:
