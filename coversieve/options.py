@@ -41,7 +41,6 @@ class Options(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         use_attribute_docstrings=True,
-        defer_build=True,
     )
 
     @model_validator(mode="before")

@@ -16,7 +16,7 @@ Pair = Annotated[tuple[float, float], WithJsonSchema(_TWO_NUMBERS)]
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 class RejectorReport(Result):

@@ -130,6 +130,10 @@ def eventually(condition, seconds=180):
 def serving(log, *arguments, ready=True, env=None, **options):
     """A client of a real server process, which writes its output to `log`."""
     command = [*COVERSIEVE, *map(str, arguments), "--port", "0"]
+
+    def is_stuck():
+        return "cannot be opened" in log.read_text()
+
     with (
         log.open("w") as output,
         subprocess.Popen(
@@ -143,7 +147,9 @@ def serving(log, *arguments, ready=True, env=None, **options):
                 log.read_text().split("Listening on ")[1].split()[0].replace("0.0.0.0", "127.0.0.1")
             )
             with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-                eventually(lambda: client.get("/readyz" if ready else "/livez").is_success)
+                probe = "/readyz" if ready else "/livez"
+                eventually(lambda: client.get(probe).is_success or (ready and is_stuck()))
+                assert not (ready and is_stuck()), log.read_text()
                 client.process = process
                 yield client
         finally:

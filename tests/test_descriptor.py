@@ -17,6 +17,9 @@ from coversieve.model.fingerprint import fingerprint
 from coversieve.model.patterns import correlate, prepare_patterns
 from coversieve.track import FRAME_RATE, MAX_DURATION
 
+WORD_ERROR = 4e-4
+"""What 16-bit filters may cost a value. A step of its stored byte is about five times this."""
+
 
 def as_bytes(frames: F64) -> U8:
     return np.floor(frames * 255 / frames.max(axis=1, keepdims=True) + 0.5).astype(np.uint8)
@@ -151,7 +154,9 @@ def test_an_earlier_model_with_two_views_and_a_circular_blend_still_runs() -> No
     arrays = {k: v for k, v in Descriptor.bundled().arrays().items() if not k.startswith(later)}
     blend = np.random.default_rng(0).standard_normal((12, 53, 21), np.float32)
     earlier = Descriptor(arrays | {"blend": blend})
-    np.testing.assert_allclose(earlier.vector(song(0)), plain_vector(earlier, song(0)), atol=1e-4)
+    np.testing.assert_allclose(
+        earlier.vector(song(0)), plain_vector(earlier, song(0)), atol=WORD_ERROR
+    )
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 4, 35, 36, 37, 97, 200])
@@ -159,7 +164,7 @@ def test_vector_matches_plain_numpy(frames: int) -> None:
     descriptor, chroma = Descriptor.bundled(), song(0, frames=frames)
     vector = descriptor.vector(chroma)
     assert (vector.shape, vector.dtype) == ((21, 12), np.float32)
-    np.testing.assert_allclose(vector, plain_vector(descriptor, chroma), atol=1e-4)
+    np.testing.assert_allclose(vector, plain_vector(descriptor, chroma), atol=WORD_ERROR)
 
 
 @pytest.mark.parametrize("shift", [1, 5, 6])
@@ -167,8 +172,8 @@ def test_transposing_rolls_the_vector_and_keeps_hub_and_fingerprint(shift: int) 
     chroma = song(1)
     moved = np.roll(chroma, shift, axis=1)
     (vector, hub), (moved_vector, moved_hub) = map(Descriptor.bundled().describe, (chroma, moved))
-    np.testing.assert_allclose(moved_vector, np.roll(vector, shift, axis=1), atol=2e-5)
-    assert moved_hub == pytest.approx(hub, abs=1e-5)
+    np.testing.assert_allclose(moved_vector, np.roll(vector, shift, axis=1), atol=WORD_ERROR)
+    assert moved_hub == pytest.approx(hub, abs=WORD_ERROR / 4)
     assert fingerprint(moved) == fingerprint(chroma) != fingerprint(song(1, take=1))
 
 

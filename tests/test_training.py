@@ -5,8 +5,9 @@ import pytest
 
 from coversieve.errors import InputError
 from coversieve.model.descriptor import Descriptor
+from coversieve.model.equaliser import equalised
 from coversieve.model.fingerprint import fingerprint
-from tests.test_descriptor import circular, cosine, song
+from tests.test_descriptor import WORD_ERROR, circular, cosine, song
 
 torch = pytest.importorskip("torch")
 
@@ -26,8 +27,10 @@ CPU = torch.device("cpu")
 
 def test_the_trained_network_is_the_one_that_runs() -> None:
     descriptor, chroma = Descriptor.bundled(), song(0, frames=96)
-    vectors = Network(descriptor.arrays())(input_planes(torch.tensor(chroma[None]) / 255))
-    np.testing.assert_allclose(vectors[0, 0].detach(), descriptor.views(chroma)[0], atol=2e-5)
+    vectors = Network(descriptor.arrays())(
+        input_planes(torch.tensor(equalised(chroma)[None]) / 255)
+    )
+    np.testing.assert_allclose(vectors[0, 0].detach(), descriptor.views(chroma)[0], atol=WORD_ERROR)
 
 
 def test_alignment_follows_a_transposed_version_with_its_halves_swapped() -> None:

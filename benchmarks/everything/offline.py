@@ -83,9 +83,13 @@ def write(sheet):
         step = [*arguments, "--catalog", catalog]
         sheet.row(work, None, lambda _: command(*step), beside=beside, repeat=False)
 
-    def whole():
-        files = [folder / file.name for file in Catalog.open(folder).snapshot.manifest.files()]
-        return "reading its files", milliseconds(lambda _: read_files(files))
+    def files():
+        return [folder / file.name for file in Catalog.open(folder).snapshot.manifest.files()]
+
+    def copy(_):
+        for path in files():
+            with shutil.copyfile(path, sheet.scratch / "copy").open() as copied:
+                os.fsync(copied.fileno())
 
     path, peers = new_file(ADDED), sheet.peers
     chromas = [sheet.catalog.track(sheet.id(turn)).chroma for turn in range(32)]
@@ -112,8 +116,8 @@ def write(sheet):
             lambda turn, options=options: worn.prune(sheet.id(turn), **options),
             beside=("before", lambda turn, o=options: sheet.catalog.prune(sheet.id(turn), **o)),
         )
-    row("verify", whole(), "verify")
-    row("compact", whole(), "compact", "--grace=0")
+    row("verify", ("reading its files", lambda _, paths=files(): read_files(paths)), "verify")
+    row("compact", ("copying its files", milliseconds(copy, repeat=False)), "compact", "--grace=0")
     row(
         "train the codebook",
         ("scikit-learn, bags alone", len(sheet.catalog) * counting),

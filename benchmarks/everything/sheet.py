@@ -83,6 +83,8 @@ class Sheet(ExitStack):
     def __init__(self, title, folder):
         super().__init__()
         self.folder, self.catalog = folder, Catalog.open(folder)
+        # The peers' arrays are in memory, so the catalog's should be.
+        read_files(folder.iterdir())
         self.scratch = Path(self.enter_context(TemporaryDirectory(dir=SCRATCH)))
         self.call, self.server, _ = self.enter_context(serving(folder))
         header = [title, "library", "command", "HTTP", "beside", "its time", "ratio"]

@@ -54,7 +54,7 @@ class Odds(BaseModel, frozen=True):
             fitted -= np.log(np.maximum(frames / _FITTED_FRAMES[1], 1))
         # Noise and drones resemble their like, which no fit to songs can know.
         stillness = np.clip(1 - resemblance.query_movement / _MUSICAL_MOVEMENT, 0, 1)
-        return fitted - _STILLNESS_PENALTY * stillness
+        return np.asarray(fitted - stillness * (_STILLNESS_PENALTY + np.maximum(fitted, 0)))
 
     def catalog_prior(self, scores: F64, tracks: int) -> float:
         """Log odds for any one of a catalog's `tracks`, given the scores of the query's shortlist.

@@ -79,8 +79,10 @@ def _holding(text: U8, offsets: I64, word: U8) -> Bool:
         heads = simd.load(text, start, np.uint8, _STRIDE) - word[0]
         tails = simd.load(text, start + last, np.uint8, _STRIDE) - word[last]
         hits = simd.bits_at_most(heads | tails, 0)
-        while hits and (place := start + np.int64(trailing_zeros(hits))) < stop:
-            matched, hits = 1, hits & hits - 1
+        hits &= (1 << min(stop - start, _STRIDE)) - 1
+        while hits:
+            place, matched = start + np.int64(trailing_zeros(hits)), 1
+            hits &= hits - 1
             while matched < last and text[place + matched] == word[matched]:
                 matched += 1
             if matched >= last:
