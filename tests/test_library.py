@@ -114,5 +114,13 @@ def test_queries_that_arrive_during_a_scan_share_the_next(song_catalog, monkeypa
         return real(snapshot, queries)
 
     monkeypatch.setattr(progression, "_pass", held_until_all_wait)
-    assert list(in_company(song_catalog.prune, ids)) == expected
+    with ThreadPoolExecutor(5) as threads:
+        assert list(threads.map(song_catalog.prune, ids)) == expected
     assert len(sizes) <= 2
+
+
+def test_jobs_keep_their_order_whether_quick_or_slow():
+    sizes = [1, 10**5, 1, 1, *[10**5] * 20, 1]
+    assert list(in_company(lambda size: sum(range(size)), sizes)) == [
+        n * (n - 1) // 2 for n in sizes
+    ]

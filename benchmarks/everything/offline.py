@@ -116,7 +116,8 @@ def write(sheet):
             lambda turn, options=options: worn.prune(sheet.id(turn), **options),
             beside=("before", lambda turn, o=options: sheet.catalog.prune(sheet.id(turn), **o)),
         )
-    row("verify", ("reading its files", lambda _, paths=files(): read_files(paths)), "verify")
+    paths = files()
+    row("verify", ("reading its files", lambda _: read_files(paths)), "verify")
     row("compact", ("copying its files", milliseconds(copy, repeat=False)), "compact", "--grace=0")
     row(
         "train the codebook",

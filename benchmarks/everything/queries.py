@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from benchmarks.everything import inputs
 from benchmarks.everything.sheet import at_its_best, command, milliseconds, read_arrays
 from benchmarks.matchers import essentia_qmax
 from benchmarks.serving import private_bytes, serving
+from coversieve.kernels.sharing import in_company
 from coversieve.options import DEFAULT_SHORTLIST
 
 BATCH = 64
@@ -109,14 +109,13 @@ def _by_features(sheet, method, length, seconds, beside):
 def _batch(sheet, theirs):
     ids, listing = [sheet.id(turn) for turn in range(BATCH)], sheet.scratch / "queries.txt"
     listing.write_text("\n".join(ids))
-    with ThreadPoolExecutor(8) as threads:
-        sheet.row(
-            f"prune a batch of {BATCH}",
-            lambda _: list(threads.map(sheet.catalog.prune, ids)),
-            lambda _: sheet.command("prune", "--queries", listing, "--json"),
-            lambda _: sheet.call("/v1/prune/batch", {"queries": [{"track_id": i} for i in ids]}),
-            beside=("NumPy", theirs),
-        )
+    sheet.row(
+        f"prune a batch of {BATCH}",
+        lambda _: list(in_company(sheet.catalog.prune, ids)),
+        lambda _: sheet.command("prune", "--queries", listing, "--json"),
+        lambda _: sheet.call("/v1/prune/batch", {"queries": [{"track_id": i} for i in ids]}),
+        beside=("NumPy", theirs),
+    )
 
 
 def _scans(sheet):

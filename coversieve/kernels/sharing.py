@@ -1,6 +1,7 @@
 """Lets queries that arrive together share one pass over memory."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 MOST_SHARING = 8
+_QUICK_SECONDS = 0.0005
 
 
 class SharedPass(Generic[Job, Outcome]):
@@ -51,6 +53,15 @@ class SharedPass(Generic[Job, Outcome]):
 
 def in_company(work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
     """Each job's outcome, in order. Several run at a time, so that their passes are shared."""
+    jobs, slow = iter(jobs), 0
+    # Quick jobs are mostly Python, and threads would only fight over the interpreter's lock.
+    for job in jobs:
+        start = time.thread_time()
+        outcome = work(job)
+        slow = slow + 1 if time.thread_time() - start > _QUICK_SECONDS else 0
+        yield outcome
+        if slow == 2:
+            break
     with ThreadPoolExecutor(MOST_SHARING) as threads:
         flying: deque[Future[Outcome]] = deque()
         for job in jobs:
