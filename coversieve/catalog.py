@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from coversieve.errors import InputError
-from coversieve.match.compare import compare
+from coversieve.match.compare import compare_tracks
 from coversieve.match.search import match
 from coversieve.options import (
     CompareOptions,
@@ -64,8 +64,10 @@ class Catalog(Searcher):
         return match(Query.of(self.snapshot, query), options)
 
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
-        pair = (self.track(side) if isinstance(side, str) else side for side in (query, track))
-        return compare(*pair, matcher=options.matcher, explain=options.explain)
+        first, second = (
+            self.track(side) if isinstance(side, str) else side for side in (query, track)
+        )
+        return compare_tracks(first, second, options, self.snapshot.model.descriptor)
 
     def run_search(self, options: PageOptions) -> TrackPage:
         rows, total = search(self.snapshot, options.q, options.offset + options.limit)
@@ -89,12 +91,10 @@ class Catalog(Searcher):
         ids = list(ids)
         rows = self.snapshot.rows_of(ids)
         is_held = rows >= 0
-        parts = [
-            (s.ragged["chroma"], *rest) for s, *rest in self.snapshot.by_segment(rows[is_held])
-        ]
+        parts = list(self.snapshot.by_segment(rows[is_held]))
         lengths = np.empty(np.count_nonzero(is_held), np.int64)
-        for column, places, local in parts:
-            lengths[places] = column.lengths(local)
+        for segment, places, local in parts:
+            lengths[places] = segment.ragged["chroma"].lengths(local)
         offsets = offsets_of(lengths)
         if max_bytes is not None and offsets[-1] * PITCHES > max_bytes:
             raise InputError(
@@ -102,8 +102,8 @@ class Catalog(Searcher):
                 f"{max_bytes:,}. Ask for fewer at a time."
             )
         chroma = np.empty((offsets[-1], PITCHES), np.uint8)
-        for column, places, local in parts:
-            column.copy(local, chroma, offsets[places])
+        for segment, places, local in parts:
+            segment.ragged["chroma"].copy(local, chroma, offsets[places])
         return ChromaBatch(
             ids=list(compress(ids, is_held.tolist())),
             offsets=offsets,

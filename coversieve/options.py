@@ -89,8 +89,12 @@ class TempoOptions(Options):
 
 
 class KeepOptions(Options):
-    keep_fraction: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
-    """Keep this share of the other tracks, rounded up."""
+    keep_fraction: Annotated[float, Field(ge=0, le=1, strict=True)] | None = Field(
+        default=None,
+        description="Keep this share of the other tracks, rounded up. "
+        f"The default is {DEFAULT_KEEP_FRACTION}.",
+        examples=[DEFAULT_KEEP_FRACTION],
+    )
     keep: Count | None = None
     """Keep this many tracks, in place of a share."""
 
@@ -187,7 +191,7 @@ class SieveOptions(Options):
     rejectors: Rejectors | None = None
     """Left out: the paper's three if a rule is given, else `progression`."""
     rule: Rule | None = None
-    """How many rejectors must keep a track: any, most, all, or so many."""
+    """How many rejectors must keep a track."""
     max_loss: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
     """In place of rejectors and rule: the calibrated setting that prunes most within this loss."""
 

@@ -39,6 +39,9 @@ def test_a_released_catalog(number, tmp_path):
     for track_id, score in zip(by_features.ids, by_features.scores, strict=True):
         assert score == pytest.approx(stored.get(track_id, score), abs=0.002)
 
+    best = catalog.match(first).matches[0]
+    assert catalog.compare(first, best.id).score == pytest.approx(best.score, abs=0.05)
+
     index(folder, save(tmp_path / "new.npy", 99))
     maintain.compact(folder)
     assert all_ids(Catalog.open(folder)) == sorted([*all_ids(catalog), "new"])

@@ -79,5 +79,5 @@ def _rises(magnitudes: F32, edges: I64, levels: F32) -> F32:
             # A steady tone's spectrum ripples a little, and regularly, as frames cut each phase.
             rise += max(level - levels[band], np.float32(0)) - np.float32(_RIPPLE) * level
             levels[band] = level
-        rises[frame] = max(rise, 0)
+        rises[frame] = max(rise, np.float32(0))
     return rises[first:]

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
@@ -57,6 +58,8 @@ def _code_hash(module: str) -> str:
     for name, value in vars(sys.modules[module]).items():
         if isinstance(value, int | float):
             parts.append(f"{name}={value}".encode())
+        elif isinstance(value, np.ndarray) and value.dtype.kind == "i":
+            parts.append(value.tobytes())
         elif isinstance(value, ModuleType) or callable(value):
             home = value.__name__ if isinstance(value, ModuleType) else value.__module__
             if home != module and _holds_compiled_code(home):

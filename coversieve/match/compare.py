@@ -4,8 +4,10 @@ import os
 
 from coversieve.errors import InputError
 from coversieve.formats import read
+from coversieve.kernels.pool import spread
 from coversieve.match.resemblance import Described, Lineup
 from coversieve.match.verdicts import Verdicts
+from coversieve.model.descriptor import Descriptor
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, checked
 from coversieve.results import Match
 from coversieve.track import Track
@@ -25,10 +27,15 @@ def compare(
     Each is a file, or a `Track` from `read`, `from_chroma` or `Catalog.track`.
     """
     options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
-    first, second = _as_track(query), _as_track(track)
-    lineup = Lineup([Described.of(second.chroma)], options.matcher)
-    verdicts = Verdicts(Described.of(first.chroma), lineup, among=None)
-    return verdicts.matches(first, {0: second}, options.explain)[0]
+    return compare_tracks(_as_track(query), _as_track(track), options, Descriptor.bundled())
+
+
+def compare_tracks(
+    query: Track, track: Track, options: CompareOptions, descriptor: Descriptor
+) -> Match:
+    ours, theirs = spread(lambda each: Described.of(each.chroma, descriptor), (query, track))
+    verdicts = Verdicts(ours, Lineup([theirs], options.matcher), among=None)
+    return verdicts.matches(query, {0: track}, options.explain)[0]
 
 
 def _as_track(given: TrackLike) -> Track:

@@ -24,9 +24,9 @@ class Described(NamedTuple):
     code: I16
 
     @classmethod
-    def of(cls, chroma: U8) -> "Described":
-        """By the bundled descriptor, for a track outside any catalog."""
-        return cls(chroma, encode(*Descriptor.bundled().describe(chroma)))
+    def of(cls, chroma: U8, descriptor: Descriptor | None = None) -> "Described":
+        """By the bundled descriptor, unless a catalog's is given."""
+        return cls(chroma, encode(*(descriptor or Descriptor.bundled()).describe(chroma)))
 
 
 class Resemblance(NamedTuple):

@@ -77,9 +77,13 @@ class Descriptor:
             return unit(self._filtered(joined, "blend").T.copy())
         return unit(self._in_likely_keys(self.mixed(joined)).T.copy())
 
+    def as_heard(self, frames: U8) -> U8:
+        """What the views make their input of."""
+        return frames if self._is_of_format_1 else equalised(frames)
+
     def views(self, frames: U8) -> list[F32]:
         """The network's (12, 21) unit vector for `pitched_frames`, then their covariances."""
-        frames = frames if self._is_of_format_1 else equalised(frames)
+        frames = self.as_heard(frames)
         planes = layers.input_planes(frames)
         changes = planes[..., 0] - planes[..., 1]
         views = [self._network(planes), lagged_covariances(changes, self._arrays["lags"])]

@@ -28,7 +28,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: indexer
-              image: coversieve:0.1.0
+              image: coversieve:0.2.0
               args: [index, /music, --sync, --jobs, "4"]
               resources:
                 requests: {cpu: "4", memory: 4Gi}

@@ -12,9 +12,10 @@ from typing import Annotated, NamedTuple, get_args
 import numpy as np
 import typer
 from rich.progress import track
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
-from coversieve.arrays import U8, Bool
+from coversieve.arrays import F64, U8, Bool
 from coversieve.match.odds import BUNDLED_ODDS, Odds, terms
 from coversieve.match.resemblance import Described, Lineup, Resemblance
 from coversieve.model.code import decode
@@ -27,6 +28,8 @@ SHORTLIST = 100
 EXCERPT_SECONDS = (10, 120)
 FALSE_REPORTS = 0.01
 """The share of whole queries that may report a cover when their own work is left out."""
+LEAST_ALIGNMENT_WEIGHT = 0.5
+"""Beside the descriptor a weak matcher may say nothing, but whoever picks it wants it heard."""
 _TAIL = 0.1
 
 
@@ -60,6 +63,20 @@ def _excerpt(chroma: U8, chance: np.random.Generator) -> U8:
     return chroma[start : start + frames]
 
 
+def _regress(values: F64, is_version: Bool, counts: F64) -> F64:
+    """Logistic regression, in which the second column, the alignment's score, must count."""
+    signed = values * np.where(is_version, 1, -1)[:, None]
+
+    def loss(weights: F64) -> tuple[float, F64]:
+        margins = signed @ weights
+        return -counts @ log_expit(margins), -(counts * expit(-margins)) @ signed
+
+    bounds = [(None, None), (LEAST_ALIGNMENT_WEIGHT, None)] + [(None, None)] * (len(values.T) - 2)
+    settled = {"ftol": 1e-14}
+    best = minimize(loss, np.ones(len(bounds)), jac=True, bounds=bounds, options=settled)
+    return np.asarray(best.x)
+
+
 def fit(trials: list[Trial], measured: list[Resemblance]) -> Odds:
     """A logistic regression on the shortlists, less the log odds of a version among all pairs.
 
@@ -68,12 +85,9 @@ def fit(trials: list[Trial], measured: list[Resemblance]) -> Odds:
     resemblance = Resemblance(*map(np.concatenate, zip(*measured, strict=True)))
     units = np.round(np.median(resemblance.alignment, axis=0) / 4, 5).tolist()
     is_version = np.concatenate([trial.is_version for trial in trials])
-    regression = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky")
     usual = np.mean([trial.versions for trial in trials])
     counts = np.concatenate([np.where(t.is_version, usual / max(t.versions, 1), 1) for t in trials])
-    weights = regression.fit(terms(resemblance, units), is_version, counts).coef_[0]
-    # Given the descriptor, a weak matcher's score may say nothing. It must not count against.
-    weights[1] = max(weights[1], 0)
+    weights = _regress(terms(resemblance, units), is_version, counts)
     weights[0] -= np.log(np.mean([trial.versions / trial.others for trial in trials]))
     odds = Odds(units=units, weights=weights.round(4).tolist(), log_versions=0)
 

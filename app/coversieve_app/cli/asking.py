@@ -3,20 +3,20 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from typer import Argument, BadParameter, Exit, Option
 
 from coversieve.errors import CoversieveError, UnknownTrackError
-from coversieve.options import Options, ReadOptions
+from coversieve.options import Options, Positive, ReadOptions
 from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import FILES_LEFT_OUT, complain, inert
 
 
 class _Stated(Options):
-    query_duration: float | None = None
+    query_duration: Positive | None = None
     """The duration of a query file, in seconds."""
-    query_tempo: float | None = None
+    query_tempo: Positive | None = None
     """The tempo of a query file, in beats a minute."""
 
 
@@ -43,19 +43,20 @@ class Session:
         read: ReadOptions,
         as_json: bool,
     ) -> None:
-        from coversieve import Catalog
-
         about = {name.removeprefix("query_"): value for name, value in stated if value is not None}
         self._arguments = dict(options) | read.model_dump(exclude_unset=True) | about
-        self._catalog = Catalog.open(folder)
-        self._method = getattr(self._catalog, method)
+        self._folder = folder
+        self._method = method
         self._as_json = as_json
 
     def answer(self, query: str | None, listing: Path | None, show: Show) -> None:
-        if listing and query is None:
-            self._answer_many(listing, show)
-        elif listing or query is None:
+        from coversieve import Catalog
+
+        if (query is None) == (listing is None):
             raise BadParameter("Give either QUERY or --queries FILE.")
+        self._catalog = Catalog.open(self._folder)
+        if query is None:
+            self._answer_many(cast(Path, listing), show)
         elif self._as_json:
             print(self._ask(query).model_dump_json(exclude_none=True))
         else:
@@ -63,7 +64,7 @@ class Session:
 
     def _ask(self, query: str) -> Any:
         try:
-            return self._method(query, **self._arguments)
+            return getattr(self._catalog, self._method)(query, **self._arguments)
         except UnknownTrackError as error:
             raise UnknownTrackError(f"No file has that name. {error}") from None
 
@@ -89,8 +90,8 @@ class Session:
                     if self._as_json:
                         print(json.dumps({"query": query, "error": str(answer)}))
                 elif self._as_json:
-                    fields = answer.model_dump_json(exclude_none=True).removeprefix("{")
-                    print(f'{{"query":{json.dumps(query)},{fields}')
+                    fields = answer.model_dump_json(exclude_none=True, ensure_ascii=True)
+                    print(f'{{"query":{json.dumps(query)},{fields[1:]}')
                 else:
                     print(f"== {inert(query)}")
                     show(answer, self._catalog)

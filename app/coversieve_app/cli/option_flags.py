@@ -13,6 +13,8 @@ from typer import BadParameter, Option
 from coversieve.errors import InputError
 from coversieve.options import PAPER_REJECTORS, REJECTOR_OPTIONS, Options, amount_of, checked
 
+_UNITS = {"duration": "SECONDS", "tempo": "BPM", "rate": "HZ", "pitch": "NOTE", "loss": "P"}
+
 
 class Flags:
     """Marks a parameter, as in `Annotated[MatchOptions, Flags("top")]`. With no names: all."""
@@ -104,11 +106,12 @@ def _parameter(flag: _Flag, mark: Flags) -> inspect.Parameter:
     about.append(str(flag.info.description).replace("`", ""))
     if choices:
         about.append(f"[{'|'.join([*choices, *(['N'] if int in allowed else [])])}]")
-    if flag.info.default and flag.name != flag.rejector:
+    if flag.info.default:
         about.append(f"[default: {flag.info.default}]")
+    noun = flag.field.rpartition("_")[2]
     option = Option(
         f"--{flag.name.replace('_', '-')}",
-        metavar={bool: None, int: "N"}.get(kind, flag.field.rpartition("_")[2].upper()),
+        metavar={bool: None, int: "N"}.get(kind, _UNITS.get(noun, noun.upper())),
         envvar=f"COVERSIEVE_{flag.name.upper()}" if mark.from_environment else None,
         help=" ".join(about),
     )

@@ -12,7 +12,8 @@ let calibration = null;
 
 // A rejector's first option is its amount. The others are offered if they have fixed values.
 function shapeOf({ properties }) {
-  const [[field, { default: start = 0.01 }], ...others] = Object.entries(properties);
+  const [[field, amount], ...others] = Object.entries(properties);
+  const start = amount.default ?? amount.examples[0];
   const values = ({ type, enum: words }) => words ?? (type === "boolean" && [false, true]);
   const choices = Object.fromEntries(others.map(([option, schema]) => [option, values(schema)]).filter(([, some]) => some));
   const unit = field.endsWith("percent") ? "%" : ` ${field.split("_").pop()}`;

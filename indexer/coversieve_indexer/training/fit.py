@@ -53,7 +53,8 @@ def fit_descriptor(
     if network:
         weights = Network(network.arrays()).weights()
     else:
-        weights = _train(pitched, start, steps, on_step)
+        heard = [[*map(start.as_heard, versions)] for versions in pitched] if start else pitched
+        weights = _train(heard, start, steps, on_step)
 
     fitted = np.array([fingerprint(track) for versions in covered for track in versions], np.uint64)
     if start:
