@@ -30,7 +30,6 @@ class Comparison:
     def __init__(self, tracks):
         self.catalog = Catalog.open(catalog_of(tracks))
         self.tables = plain.Tables(self.catalog)
-        self.bags = self.tables.all_bags()
         self.keep = -(-(len(self.catalog) - 1) // 100)
         timed = np.flatnonzero(~np.isnan(self.tables.tempo))
         chosen = np.random.default_rng(1).choice(timed, QUERIES + WARM_UP_QUERIES, replace=False)
@@ -38,6 +37,7 @@ class Comparison:
         # The peers' arrays are in memory already. Other queries map the catalog's pages likewise.
         for place in chosen[QUERIES:]:
             self.prune(place, rejectors={"chroma": {}})
+        self.bags = self.tables.all_bags()
         self.rows = []
 
     def prune(self, place, **options):

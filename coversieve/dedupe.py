@@ -48,7 +48,7 @@ def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
 
     def neighbours(row: int) -> list[tuple[int, float, bool]]:
         query = Query.of(snapshot, row)
-        candidates = Sieve(query, pruning).candidates().rows
+        candidates = Sieve(query, pruning).candidates()
         search = Search(query, candidates, DEFAULT_MATCHER, follow_covers=False)
         rows, chances = search.rows, search.verdicts.probabilities()
         best = zip(search.verdicts.order(), search.matches(_COPIES_TRIED), strict=False)

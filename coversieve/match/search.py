@@ -23,7 +23,7 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
             f"That max_loss keeps {sieve.count:,} tracks, more than the {options.aligned():,} that "
             "can be aligned. Allow more loss, or leave max_loss out."
         )
-    search = Search(query, sieve.candidates().rows, options.matcher)
+    search = Search(query, sieve.candidates(), options.matcher)
     return MatchResult(
         matches=search.matches(options.top, options.explain),
         matcher=options.matcher,

@@ -137,6 +137,7 @@ def scan(
     rolls = np.zeros(BLOCK, np.int32)
     for shift in range(1 if by_oti else PITCHES):
         for row in range(start, stop, BLOCK):
+            simd.prefetch(costs, row + 8 * BLOCK)
             if by_oti:
                 oti.find_rolls(profile_codes, profiles, row, query.profile, rolls)
             bounds = _bounds(codes, errors, shift * codes.shape[1] + row, query, rolls)

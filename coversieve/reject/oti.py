@@ -19,6 +19,7 @@ from coversieve.track import PITCHES
 
 _PAIRS = PITCHES // 2
 _CODE_SCALE = 32_000
+_ROWS_AHEAD = 6 * BLOCK
 # Rounding moves each of two codes by at most √3, and so a product by 2·√3·scale + 3. The lead of
 # one product over another may lose twice that, and the 4 bits that hold the roll.
 _SURE_LEAD = int(4 * 3**0.5 * _CODE_SCALE) + 64
@@ -65,6 +66,8 @@ def _rolled(profile: I32) -> tuple[I32, I32]:
 @inlined
 def find_rolls(codes: I32, profiles: I32, first_row: int, query: RolledProfile, rolls: I32) -> None:
     """Write the rolls of 16 tracks. The few that their codes leave in doubt are worked out."""
+    for pair in range(_PAIRS):
+        simd.prefetch(codes, (first_row + _ROWS_AHEAD) * _PAIRS + pair * BLOCK)
     best = second = simd.splat(-(2**30), np.int32, BLOCK)
     for roll in range(PITCHES):
         product = simd.splat(0, np.int32, BLOCK)

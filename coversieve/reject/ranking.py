@@ -50,7 +50,7 @@ class Ranking:
         while True:
             ceiling = min(self._likely_ceiling(reach, among), proven)
             keys = self._keys_up_to(ceiling, among)
-            best: I64 = order.rows[keys[:count].astype(np.uint32)].astype(np.int64)
+            best = _rows_of(keys[:count], order.rows)
             if len(best) == count:
                 proven = self.costs[best[-1]]
             # Every row not looked at costs more than the ceiling.
@@ -86,7 +86,8 @@ class Ranking:
     def _likely_ceiling(self, count: float, among: Bool) -> np.float32:
         """A cost that about `count` rows stay under, judging by a sample."""
         step = len(self.costs) // _SAMPLE | 1
-        sample = self.costs[::step][among[::step]]
+        # Whole blocks, as reading one row takes as long.
+        sample = self.costs.reshape(-1, BLOCK)[::step][among.reshape(-1, BLOCK)[::step]]
         place = math.ceil(count / step + math.sqrt(count / step)) + 1
         if place >= len(sample):
             return _NO_CEILING
@@ -120,3 +121,11 @@ def _sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
         rising = 2**31 + (magnitude if bits[row] >= 0 else -magnitude)
         keys[place] = np.uint64(rising) << np.uint64(32) | np.uint64(id_ranks[row])
     return keys
+
+
+@kernel
+def _rows_of(keys: U64, rows_by_rank: I32) -> I64:
+    rows = np.empty(len(keys), np.int64)
+    for place, key in enumerate(keys):
+        rows[place] = rows_by_rank[np.uint32(key)]
+    return rows

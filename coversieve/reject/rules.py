@@ -5,25 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from coversieve.arrays import F64, I64, Array, Bool
+from coversieve.arrays import I64, Array, Bool
 from coversieve.options import PruneOptions, Rejectors, votes_needed
 from coversieve.reject import REJECTORS, oti
 from coversieve.reject.calibrated import promise_for
 from coversieve.reject.query import Query
 from coversieve.reject.rejector import Nearest, Rejector
 from coversieve.results import PruneResult, RejectorReport
-
-
-class Candidates(NamedTuple):
-    """Best first."""
-
-    rows: I64
-    transpositions: Array
-    scores: F64
 
 
 class Sieve:
@@ -44,26 +36,23 @@ class Sieve:
         self._counts: dict[str, int] = {}
         self._kept, self.count = self._combine()
 
-    def candidates(self) -> Candidates:
+    def candidates(self) -> I64:
+        """Their catalog rows, best first."""
         limit = self._options.limit
         count = self.count if limit is None else min(limit, self.count)
         if count == 0:
-            return Candidates(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty(0))
+            return np.empty(0, np.int64)
         with self._timed(self._leader):
-            leader = self._rejectors[self._leader]
-            rows = leader.ranking.best(count, self._kept)
-        known = leader.ranking.transpositions
-        rolls = oti.transpositions(self._query, rows) if known is None else known[rows]
-        return Candidates(rows, rolls, leader.scores(leader.ranking.costs[rows]))
+            return self._rejectors[self._leader].ranking.best(count, self._kept)
 
     def result(self) -> PruneResult:
-        snapshot, candidates = self._query.snapshot, self.candidates()
+        snapshot, rows = self._query.snapshot, self.candidates()
         used = {name: rejector.options for name, rejector in self._rejectors.items()}
         return PruneResult.model_construct(
-            ids=snapshot.id_order.ids.texts_at(candidates.rows),
-            transpositions=candidates.transpositions.tolist(),
+            ids=snapshot.id_order.ids.texts_at(rows),
+            transpositions=self._transpositions(rows).tolist() if len(rows) else [],
             count=self.count,
-            truncated=len(candidates.rows) < self.count,
+            truncated=len(rows) < self.count,
             pruning=1 - self.count / max(snapshot.size, 1),
             rejectors=Rejectors(**used),
             rule=self._rule,
@@ -71,7 +60,7 @@ class Sieve:
             catalog_version=snapshot.manifest.version,
             calibration=self.promise,
             seconds=dict(self._seconds),
-            **(self._explained(candidates) if self._options.explain else {}),
+            **(self._explained(rows) if self._options.explain else {}),
         )
 
     def _combine(self) -> tuple[Bool | None, int]:
@@ -107,12 +96,16 @@ class Sieve:
                 return True
         return False
 
-    def _explained(self, candidates: Candidates) -> dict[str, Any]:
+    def _transpositions(self, rows: I64) -> Array:
+        known = self._rejectors[self._leader].ranking.transpositions
+        return oti.transpositions(self._query, rows) if known is None else known.take(rows)
+
+    def _explained(self, rows: I64) -> dict[str, Any]:
+        leader = self._rejectors[self._leader]
+        scores = leader.scores(leader.ranking.costs[rows]).tolist() if len(rows) else []
         return {
             "ordered_by": self._leader,
-            "scores": [
-                None if math.isnan(score) else score for score in candidates.scores.tolist()
-            ],
+            "scores": [None if math.isnan(score) else score for score in scores],
             "explanation": {
                 name: RejectorReport(count=count, milliseconds=1000 * self._seconds[name])
                 for name, count in self._counts.items()

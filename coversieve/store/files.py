@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from io import BufferedReader
 from pathlib import Path
@@ -113,6 +113,10 @@ def map_arrays(folder: Path, stored: StoredFile) -> dict[str, Array]:
     """Read-only views of a file's arrays. They outlive the file's deletion."""
     with _open_whole(folder, stored) as file:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if stored.name.endswith(".faiss"):
+        # Rechecks jump all over the vectors, and wait mostly for addresses. Only Linux has this.
+        with suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
     return {
         name: np.frombuffer(memory, place.dtype, math.prod(place.shape), place.offset).reshape(
             place.shape

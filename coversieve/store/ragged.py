@@ -10,7 +10,7 @@ from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 
 _END_OF_TEXT = "\0"
-_PIECE = 4096
+_PIECE = 16_384
 _AHEAD = 32
 _STRIDE = 16
 

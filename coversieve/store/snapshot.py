@@ -88,13 +88,15 @@ class Snapshot:
         keys, found = text_keys(ids), np.full(len(ids), -1)
         # In the order of their keys, which searches several times faster.
         sought = keys.argsort()
+        sought_keys = keys[sought]
         for segment, start in self.placed():
-            places, rows = segment.find("id_key", keys[sought])
+            places, rows = segment.find("id_key", sought_keys)
             if len(rows):
                 places, stored = sought[places], segment.ragged["id"][rows].texts()
                 same = [ids[at] == text for at, text in zip(places.tolist(), stored, strict=True)]
                 found[places[same]] = start + rows[same]
-                if not len(sought := sought[found[sought] < 0]):
+                sought = sought[found[sought] < 0]
+                if not len(sought_keys := keys[sought]):
                     break
         return found
 
