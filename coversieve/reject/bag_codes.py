@@ -34,6 +34,7 @@ _HALF = 32
 _SECOND = WORDS - _HALF
 _NOT_OVERLAPPING = np.where(np.arange(_HALF) < _HALF - _SECOND, 0, -1).astype(np.int16)
 _PREFETCH_BYTES = 4096
+_EARLY = 16 * BLOCK
 
 
 class ScanQuery(NamedTuple):
@@ -135,11 +136,21 @@ def scan(
 ) -> None:
     """Bound the costs of a segment's rows from `start` to `stop`, both at block edges."""
     rolls = np.zeros(BLOCK, np.int32)
+    # Rolls are found some blocks early, so that nobody waits for the profiles of those in doubt.
+    coming = np.zeros(_EARLY, np.int32)
     for shift in range(1 if by_oti else PITCHES):
-        for row in range(start, stop, BLOCK):
-            simd.prefetch(costs, row + 8 * BLOCK)
+        for row in range(start - _EARLY, stop, BLOCK):
             if by_oti:
-                oti.find_rolls(profile_codes, profiles, row, query.profile, rolls)
+                likely = simd.load(coming, row % _EARLY, np.int32, BLOCK)
+                oti.settle_rolls(likely, profiles, row, query.profile, rolls)
+                if row + _EARLY < stop:
+                    likely = oti.likely_rolls(profile_codes, profiles, row + _EARLY, query.profile)
+                    simd.store(coming, row % _EARLY, likely)
+            simd.prefetch(costs, row + _EARLY)
+            simd.prefetch(marked_rolls, row + 2 * _EARLY)
+            simd.prefetch(errors, shift * codes.shape[1] + row + 2 * _EARLY)
+            if row < start:
+                continue
             bounds = _bounds(codes, errors, shift * codes.shape[1] + row, query, rolls)
             if shift:
                 bounds = simd.minimum(bounds, simd.load(costs, row, np.float32, BLOCK))

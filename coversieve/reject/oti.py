@@ -64,8 +64,8 @@ def _rolled(profile: I32) -> tuple[I32, I32]:
 
 
 @inlined
-def find_rolls(codes: I32, profiles: I32, first_row: int, query: RolledProfile, rolls: I32) -> None:
-    """Write the rolls of 16 tracks. The few that their codes leave in doubt are worked out."""
+def likely_rolls(codes: I32, profiles: I32, first_row: int, query: RolledProfile) -> simd.Vector:
+    """The rolls of 16 tracks, less 16 where codes leave doubt. Those profiles are sent for."""
     for pair in range(_PAIRS):
         simd.prefetch(codes, (first_row + _ROWS_AHEAD) * _PAIRS + pair * BLOCK)
     best = second = simd.splat(-(2**30), np.int32, BLOCK)
@@ -78,8 +78,21 @@ def find_rolls(codes: I32, profiles: I32, first_row: int, query: RolledProfile, 
         tagged = product & -16 | roll
         second = simd.maximum(second, simd.minimum(best, tagged))
         best = simd.maximum(best, tagged)
-    simd.store(rolls, 0, best & 15)
     in_doubt = simd.bits_at_most(best - second, _SURE_LEAD)
+    while in_doubt:
+        row, in_doubt = first_row + np.int64(trailing_zeros(in_doubt)), in_doubt & in_doubt - 1
+        simd.prefetch(profiles, row * PITCHES)
+        simd.prefetch(profiles, row * PITCHES + PITCHES - 1)
+    return simd.where_greater(best - second, _SURE_LEAD, best & 15, best | -16)
+
+
+@inlined
+def settle_rolls(
+    likely: simd.Vector, profiles: I32, first_row: int, query: RolledProfile, rolls: I32
+) -> None:
+    """Write `likely_rolls`, with those in doubt worked out."""
+    simd.store(rolls, 0, likely & 15)
+    in_doubt = simd.bits_at_most(likely, -1)
     while in_doubt:
         lane, in_doubt = np.int64(trailing_zeros(in_doubt)), in_doubt & in_doubt - 1
         if first_row + lane < len(profiles):
@@ -120,5 +133,5 @@ def _fill_rolls(
     rolls = np.empty(BLOCK, np.int32)
     for row in range(start, stop, BLOCK):
         if wanted[row // BLOCK]:
-            find_rolls(codes, profiles, row, query, rolls)
+            settle_rolls(likely_rolls(codes, profiles, row, query), profiles, row, query, rolls)
             simd.store(out, row, simd.convert(simd.load(rolls, 0, np.int32, BLOCK), np.uint8))
