@@ -17,6 +17,7 @@ ONCE = {"readers": files.readers, "compare": files.compare, "study": files.study
 BY_SIZE = {
     "start": queries.start,
     "prune": queries.prune,
+    "scans": queries.scans,
     "lookup": queries.lookup,
     "match": queries.match,
     "analyse": offline.analyse,

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from benchmarks.everything.sheet import at_its_best, command, milliseconds, read
 from benchmarks.matchers import essentia_qmax
 from benchmarks.serving import private_bytes, serving
 from coversieve.kernels.sharing import in_company
-from coversieve.options import DEFAULT_SHORTLIST
+from coversieve.options import DEFAULT_SHORTLIST, ChromaOptions, ProgressionOptions
+from coversieve.reject.chroma import Chroma
+from coversieve.reject.progression import Progression
+from coversieve.reject.query import Query
 
 BATCH = 64
 
@@ -91,7 +95,6 @@ def prune(sheet):
         describing = at_its_best(lambda _, s=seconds: peers.describe(inputs.track(s).chroma))
         _by_features(sheet, "prune", length, seconds, ("PyTorch, NumPy", describing + one_scan))
     _batch(sheet, BATCH * one_scan)
-    _scans(sheet)
 
 
 def _by_features(sheet, method, length, seconds, beside):
@@ -118,24 +121,24 @@ def _batch(sheet, theirs):
     )
 
 
-def _scans(sheet):
-    """A prune that keeps 10 is its scan and little else."""
+def scans(sheet):
+    """The pass over every track, without the lookup before it and the choice of the best after."""
     stored = [segment.arrays for segment in sheet.catalog.snapshot.segments]
     codes = {
         "progression": lambda arrays: [arrays["progression"]],
         "oti": lambda a: [a["bags.codes"][0], a["bags.errors"][0, 0], a["profile.codes"]],
         "nearest": lambda arrays: [*arrays["bags.codes"], arrays["bags.errors"][0]],
     }
+    queries = [Query.of(sheet.catalog.snapshot, sheet.id(turn)) for turn in range(32)]
     for way, read in codes.items():
-        options = (
-            {way: {"keep": 10}}
-            if way == "progression"
-            else {"chroma": {"keep": 10, "transpose": way}}
-        )
+        if way == "progression":
+            scan = partial(Progression, options=ProgressionOptions())
+        else:
+            scan = partial(Chroma, options=ChromaOptions(transpose=way))
         arrays = [array for each in stored for array in read(each)]
         sheet.row(
             f"the `{way}` scan",
-            lambda turn, options=options: sheet.catalog.prune(sheet.id(turn), rejectors=options),
+            lambda turn, scan=scan: scan(queries[turn]).rank(),
             beside=("reading its codes", lambda _, arrays=arrays: read_arrays(arrays)),
         )
 
