@@ -1,5 +1,4 @@
 import csv
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -220,9 +219,8 @@ def test_the_weights_are_small() -> None:
     assert BUNDLED_WEIGHTS.stat().st_size < 4_000_000
 
 
-@pytest.mark.skipif("COVERSIEVE_DATA" not in os.environ, reason="needs real data")
-def test_real_covers_of_unseen_works_are_found() -> None:
-    folder = Path(os.environ["COVERSIEVE_DATA"]) / "shs100k"
+def test_real_covers_of_unseen_works_are_found(data: Path) -> None:
+    folder = data / "shs100k"
     with (folder / "dev.csv").open() as labels:
         rows = list(csv.DictReader(labels))[:400]
     tracks = [np.roll(np.load(folder / f"dev/{row['track_id']}.npy"), -3, axis=1) for row in rows]
