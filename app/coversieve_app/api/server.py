@@ -1,10 +1,11 @@
 """Puts the service together and runs it."""
 
+import ctypes
 import socket
 import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
@@ -28,6 +29,9 @@ from coversieve_app.api.page import add_page
 from coversieve_app.api.problems import documented, install_handlers
 from coversieve_app.api.record import Record
 from coversieve_app.metrics import Metrics
+
+_MOST_HEAPS = -8
+"""glibc's M_ARENA_MAX."""
 
 
 def create_app(folder: Path, access: Access) -> FastAPI:
@@ -108,6 +112,9 @@ def run(folder: Path, listener: socket.socket, access: Access, log_format: logs.
     logs.log.info("Listening on %s (Ctrl-C stops it)", url_of(listener))
     # A query takes the interpreter's lock many times, and waits this long for it each time.
     sys.setswitchinterval(0.0005)
+    # glibc gives each thread a heap, which keeps the most that its scans have ever needed.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_MOST_HEAPS, 1)
     config = uvicorn.Config(
         create_app(folder, access),
         http="h11",  # unlike httptools, it bounds a request's headers
