@@ -36,8 +36,9 @@ def match_figures(
     """With the default shortlist, by `progression`."""
 
     def run(trial: Trial) -> _Outcome:
+        outcome = _outcome(trial, options)
         progress.advance()
-        return _outcome(trial, options)
+        return outcome
 
     progress.stage("Matching queries", len(trials))
     outcomes = spread(run, trials)

@@ -5,10 +5,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Generic
 
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
+from coversieve.kernels.pool import Job, Outcome
 
 MOST_SHARING = 8
 _QUICK_SECONDS = 0.0005

@@ -49,19 +49,20 @@ def verify(catalog: Path, progress: Progress | None = None) -> list[files.Stored
     progress = progress or Progress()
     faults: dict[str, str | None] = {}
 
-    def check(file: files.StoredFile) -> None:
-        faults[file.name] = None
+    def fault_of(file: files.StoredFile) -> str | None:
         try:
             files.verify(catalog, file)
         except DamagedCatalogError as error:
-            faults[file.name] = str(error)
-        progress.advance(file.size)
+            return str(error)
+        finally:
+            progress.advance(file.size)
+        return None
 
     manifest = read_manifest(catalog)
     while True:
         unchecked = [file for file in manifest.files() if file.name not in faults]
         progress.stage("Verifying", sum(file.size for file in unchecked))
-        spread(check, unchecked)
+        faults |= zip((file.name for file in unchecked), spread(fault_of, unchecked), strict=True)
         damage = [fault for file in manifest.files() if (fault := faults[file.name])]
         if not damage:
             return manifest.files()
