@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from coversieve.results import PruneResult as PruneResult
     from coversieve.results import TrackInfo as TrackInfo
     from coversieve.results import TrackPage as TrackPage
+    from coversieve.results import WorkMatch as WorkMatch
     from coversieve.search.compare import compare as compare
     from coversieve.track import ChromaKind as ChromaKind
     from coversieve.track import Track as Track
@@ -64,6 +65,7 @@ _EXPORTS = {
         "PruneResult",
         "TrackInfo",
         "TrackPage",
+        "WorkMatch",
     ],
     "track": ["ChromaKind", "Track"],
 }

@@ -29,6 +29,7 @@ from coversieve.results import (
 )
 from coversieve.search import tracks
 from coversieve.search.compare import compare_pair
+from coversieve.search.filter import filtered
 from coversieve.search.match import match
 from coversieve.searcher import Searcher
 from coversieve.store.lookup import row_of, search
@@ -63,10 +64,10 @@ class Catalog(Searcher):
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
     def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult:
-        return Pruner(Query.of(self.snapshot, query), options).result()
+        return Pruner(filtered(Query.of(self.snapshot, query), options), options).result()
 
     def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult:
-        return match(Query.of(self.snapshot, query), options)
+        return match(filtered(Query.of(self.snapshot, query), options), options)
 
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
         pair = [Query.of(self.snapshot, side) for side in (query, track)]
@@ -132,6 +133,7 @@ class Catalog(Searcher):
             model=snapshot.model_name,
             kinds=snapshot.kinds,
             tracks_with_tempo=snapshot.tracks_with_tempo,
+            fields=snapshot.fields,
             segments=len(snapshot.segments),
             removed_tracks=sum(segment.rows for segment in snapshot.segments) - snapshot.size,
             disk_bytes=sum(file.size for file in manifest.files()),

@@ -22,6 +22,7 @@ from coversieve.results import (
     PruneResult,
     TrackInfo,
     TrackPage,
+    labels_of,
 )
 from coversieve.searcher import Searcher
 from coversieve.track import Track
@@ -68,9 +69,7 @@ class Client(Searcher):
         found = _parsed(Match, self._call("compare", pair | _set(options)))
         if isinstance(track, str):
             return found
-        return found.model_copy(
-            update={"id": track.id, "title": track.title, "artist": track.artist}
-        )
+        return found.model_copy(update=labels_of(track))
 
     def run_search(self, options: PageOptions) -> TrackPage:
         return _parsed(TrackPage, self._call("tracks", **_set(options)))

@@ -1,7 +1,9 @@
 """Every option of a query, declared once for the library, the command line and the HTTP API."""
 
 import math
+from collections.abc import Collection, Mapping
 from decimal import Decimal
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
@@ -15,6 +17,7 @@ from pydantic import (
 )
 
 from coversieve.errors import InputError
+from coversieve.fields import field_name
 from coversieve.track import ChromaKind, pitch_class
 
 DEFAULT_KEEP_FRACTION = 0.01
@@ -23,12 +26,14 @@ DEFAULT_SHORTLIST = 200
 MOST_ALIGNED = 2000
 ID_PREFIX = "id:"
 """Marks a query's text as a track ID, whatever files there are."""
+MOST_FILTER_VALUES = 1_000_000
 _MOST_FIELDS = 50
 
 Matcher = Literal["learned", "dpla", "qmax", "cross_correlation"]
 DEFAULT_MATCHER: Matcher = "learned"
 Transpose = Literal["oti", "nearest"]
 DEFAULT_TRANSPOSE: Transpose = "oti"
+GroupBy = Literal["work"]
 Layout = Literal["octave", "nnls"]
 Scale = Literal["amplitude_db", "power_db", "signed"]
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -197,7 +202,39 @@ def votes_needed(rule: Rule, voters: int) -> int:
     return {"union": 1, "majority": voters // 2 + 1, "intersection": voters}[rule]
 
 
-class PrunerOptions(Options):
+def _as_lists(named: Any) -> Any:
+    """One value needs no list, and a year or a numeric ID no quotes."""
+    if not isinstance(named, Mapping):
+        return named
+    lists: dict[str, list[Any]] = {}
+    for name, values in named.items():
+        is_many = isinstance(values, Collection) and not isinstance(values, str | bytes | Mapping)
+        lists.setdefault(field_name(str(name)), []).extend(
+            str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+            for value in (values if is_many else [values])
+        )
+    if sum(map(len, lists.values())) > MOST_FILTER_VALUES:
+        raise ValueError(f"give at most {MOST_FILTER_VALUES:,} values, or mark them with a field")
+    return lists
+
+
+Filter = Annotated[
+    dict[str, Annotated[list[str], Field(fail_fast=True)]],
+    Field(fail_fast=True),
+    BeforeValidator(_as_lists),
+]
+
+
+class FilterOptions(Options):
+    """Which tracks may be candidates at all."""
+
+    where: Filter | None = None
+    """Only tracks whose every named field has one of its values."""
+    exclude: Filter | None = None
+    """No track that has any of these values."""
+
+
+class PrunerOptions(FilterOptions):
     """Which tracks a query keeps."""
 
     rejectors: Rejectors | None = None
@@ -244,7 +281,9 @@ class CompareOptions(Options):
 
 class MatchOptions(CompareOptions, PrunerOptions):
     top: Aligned = 10
-    """Return this many of the best matches, not counting copies."""
+    """Return this many of the best matches, not counting copies, or this many works."""
+    group_by: GroupBy | None = None
+    """Pool the evidence of each work's recordings, and list the works."""
     shortlist: Aligned | None = Field(
         default=None,
         description=f"Align this many of the best candidates. The default is {DEFAULT_SHORTLIST}, "
@@ -260,14 +299,14 @@ class MatchOptions(CompareOptions, PrunerOptions):
     def pruning(self) -> PruneOptions:
         """The prune that the shortlist is drawn from."""
         setting = {name: getattr(self, name) for name in PrunerOptions.model_fields}
-        if not any(setting.values()):
+        if not (self.rejectors or self.rule or self.max_loss):
             setting["rejectors"] = Rejectors(progression=ProgressionOptions(keep_fraction=1))
         return PruneOptions(**setting)
 
 
 class PageOptions(Options):
     q: Annotated[str, Field(max_length=500)] = ""
-    """Words that the ID, title or artist must hold, in any case and with or without accents."""
+    """Words that a track's fields must hold, whatever their case, accents and punctuation."""
     limit: Annotated[int, Field(ge=0, le=10_000)] = 50
     """Tracks on a page."""
     offset: Annotated[int, Field(ge=0, le=2**40)] = 0

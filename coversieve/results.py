@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
@@ -13,6 +13,7 @@ from coversieve.track import FRAME_RATE, ChromaKind, Track
 # Many OpenAPI tools misread the schema that pydantic gives a tuple.
 _TWO_NUMBERS = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
 Pair = Annotated[tuple[float, float], WithJsonSchema(_TWO_NUMBERS)]
+Verdict = Literal["copy", "cover", "possible", "other"]
 
 
 class Result(BaseModel):
@@ -47,6 +48,9 @@ class CalibratedSetting(Result):
     pruning: float
     loss: float
     loss_upper_bound: float
+    lone_loss: float = 1
+    """If a filter lets only one of a query's versions pass. 1 where that was not measured."""
+    lone_loss_upper_bound: float = 1
 
 
 class Lengths(Result):
@@ -82,6 +86,8 @@ class PruneResult(Result):
     rule: Rule
     catalog_size: int
     catalog_version: int
+    passing: int | None = None
+    """With a filter: how many tracks pass it."""
     calibration: Promise | None = None
     """With `max_loss`: what the choice of setting rests on."""
     ordered_by: str | None = None
@@ -101,18 +107,33 @@ class PruneResult(Result):
         )
 
 
-class Match(Result):
+class Labelled(Result):
+    """A track's metadata."""
+
     id: str
     title: str
     artist: str
+    work_id: str = ""
+    """Empty if the track has none."""
+    fields: dict[str, str] = {}
+    """Its other metadata."""
+
+
+def labels_of(track: Track) -> dict[str, Any]:
+    return {name: getattr(track, name) for name in Labelled.model_fields}
+
+
+class Match(Labelled):
     score: float
     """The natural log of how much likelier this resemblance is between versions than by chance."""
     alignment_score: float
     """The matcher's own score, on its own scale."""
     probability: float
     """That the track is a version of the query. The same score means less in a larger catalog."""
+    verdict: Verdict
+    """`possible` is not sure enough to report, but worth a listen."""
     is_cover: bool
-    """Whether the probability is high enough to report. A copy counts."""
+    """Whether the verdict is `copy` or `cover`."""
     same_recording: bool
     """Whether it is a copy, a re-encoding or an excerpt of the query, or the other way round."""
     transposition: int
@@ -126,22 +147,33 @@ class Match(Result):
     """With `explain`: the pairs of seconds, in the query and in the track, that correspond."""
 
 
+class WorkMatch(Result):
+    work_id: str
+    """Empty for a track that has none, and so is a work of its own."""
+    probability: float
+    """That the query is a version of the work, by all its recordings that were aligned."""
+    verdict: Verdict
+    tracks: list[str]
+    """The IDs of its recordings among the matches, best first."""
+
+
 class MatchResult(Result):
     matches: list[Match]
     """Best first. They may all have `is_cover` false."""
+    works: list[WorkMatch] | None = None
+    """With `group_by`, best first."""
     matcher: Matcher
     aligned: int
     """How many candidates were aligned."""
+    passing: int | None = None
+    """With a filter: how many tracks pass it."""
     calibration: Promise | None = None
     """With `max_loss`: what the choice of candidates rests on."""
     catalog_size: int
     catalog_version: int
 
 
-class TrackInfo(Result):
-    id: str
-    title: str
-    artist: str
+class TrackInfo(Labelled):
     duration: float
     """Seconds."""
     tempo: float | None
@@ -175,6 +207,8 @@ class CatalogInfo(Result):
     kinds: dict[ChromaKind, int]
     """Tracks by their kind of chroma."""
     tracks_with_tempo: int
+    fields: list[str] = []
+    """The names in the tracks' `fields`."""
     segments: int
     removed_tracks: int
     """Removed or replaced tracks whose space `compact` would free."""

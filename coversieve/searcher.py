@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -15,6 +15,7 @@ from coversieve.options import (
     DEFAULT_MATCHER,
     ID_PREFIX,
     CompareOptions,
+    GroupBy,
     Matcher,
     MatchOptions,
     PageOptions,
@@ -28,6 +29,7 @@ from coversieve.results import CatalogInfo, ChromaBatch, Match, MatchResult, Pru
 from coversieve.track import ChromaKind, Track
 
 QueryLike = str | os.PathLike[str] | Track | ArrayLike
+FilterLike = Mapping[str, str | int | Collection[str | int]]
 RejectorsLike = Rejectors | Mapping[str, Mapping[str, Any]]
 
 
@@ -58,13 +60,16 @@ class Searcher(ABC):
         rejectors: RejectorsLike | None = None,
         rule: Rule | None = None,
         max_loss: float | None = None,
+        where: FilterLike | None = None,
+        exclude: FilterLike | None = None,
         limit: int | None = None,
         explain: bool = False,
         **about: Unpack[About],
     ) -> PruneResult:
         """The tracks that may be versions of the query, best first, as `POST /v1/prune` gives."""
         setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
-        options = checked(PruneOptions, setting | {"limit": limit, "explain": explain})
+        filters = {"where": where, "exclude": exclude}
+        options = checked(PruneOptions, {**setting, **filters, "limit": limit, "explain": explain})
         return self.run_prune(self._resolved(query, about), options)
 
     def match(
@@ -77,13 +82,17 @@ class Searcher(ABC):
         rejectors: RejectorsLike | None = None,
         rule: Rule | None = None,
         max_loss: float | None = None,
+        where: FilterLike | None = None,
+        exclude: FilterLike | None = None,
+        group_by: GroupBy | None = None,
         explain: bool = False,
         **about: Unpack[About],
     ) -> MatchResult:
         """The likeliest versions of the query, aligned with it, as `POST /v1/match` gives."""
         setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
         aligning = {"top": top, "matcher": matcher, "shortlist": shortlist, "explain": explain}
-        options = checked(MatchOptions, setting | aligning)
+        filters = {"where": where, "exclude": exclude}
+        options = checked(MatchOptions, {**setting, **filters, **aligning, "group_by": group_by})
         return self.run_match(self._resolved(query, about), options)
 
     def compare(
@@ -102,7 +111,7 @@ class Searcher(ABC):
     def tracks(
         self, q: str = "", *, limit: int = PageOptions().limit, offset: int = 0
     ) -> TrackPage:
-        """A page of the tracks whose ID, title or artist hold every word of `q`."""
+        """A page of the tracks whose fields hold every word of `q`."""
         return self.run_search(checked(PageOptions, {"q": q, "limit": limit, "offset": offset}))
 
     @abstractmethod

@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from coversieve.errors import InputError
+from coversieve.fields import OWN_FIELDS, split
 
 if TYPE_CHECKING:  # `--help` needs the options, and should not wait for NumPy
     from coversieve.arrays import U8
@@ -48,6 +50,10 @@ class Track:
     id: str = ""
     title: str = ""
     artist: str = ""
+    work_id: str = ""
+    """Shared by all versions of one song, if its user has given one."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """Any other metadata, by names in lower case."""
 
     def __post_init__(self) -> None:
         if self.chroma.dtype != "uint8" or self.chroma.shape[1:] != (PITCHES,):
@@ -65,6 +71,15 @@ class Track:
             )
         if self.tempo is not None and not 0 < self.tempo < math.inf:
             raise InputError(f"The tempo is {self.tempo:g}; give beats a minute above 0, or none.")
+
+    def value(self, name: str) -> Any:
+        """Of any field. Text that the track lacks is empty."""
+        return getattr(self, name) if name in OWN_FIELDS else self.fields.get(name, "")
+
+    def with_values(self, given: Mapping[str, Any]) -> "Track":
+        own, others = split(given)
+        fields = {name: value for name, value in {**self.fields, **others}.items() if value}
+        return replace(self, **own, fields=fields)
 
     def check_lasts(self, stated: float | None) -> None:
         """Refuse a duration that contradicts the track's own."""

@@ -112,6 +112,20 @@ def test_other_streams_take_nothing_from_the_sound() -> None:
     assert analyse(second).duration == analyse(alone).duration
 
 
+@pytest.mark.parametrize(
+    ("container", "codec", "isrc"),
+    [("flac", "flac", "ISRC"), ("mp3", "libmp3lame", "TSRC"), ("webm", "libopus", "ISRC")],
+)
+def test_tags_become_fields(container: str, codec: str, isrc: str) -> None:
+    fields = {"album": "Wave", "album_artist": "Tom", "composer": "Jobim", "genre": "Bossa"}
+    tags = {**fields, isrc: "BRXXX6700001", "date": "1967-10-01", "comment": "ripped"}
+    track = analyse(encode(music(3, 16_000), 16_000, container, codec, tags=tags))
+    assert (track.artist, track.fields) == (
+        "Tom",
+        fields | {"isrc": "BRXXX6700001", "year": "1967"},
+    )
+
+
 def test_titles_in_latin_1_are_read() -> None:
     song = music(3, 8_000)
     wav = encode(song, 8_000, tags={"title": "Joga", "artist": "Bjork"})

@@ -267,10 +267,10 @@ def test_a_stopped_run_keeps_its_commits_and_resumes(tmp_path, monkeypatch, open
     monkeypatch.setattr(indexing, "COMMIT_SECONDS", 0)
     real, calls = indexing.ChangeResolver.admit, iter(range(3))
 
-    def admit_then_stop(self, readings):
+    def admit_then_stop(*arguments):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        real(self, readings)
+        real(*arguments)
 
     with monkeypatch.context() as stopping:
         stopping.setattr(indexing.ChangeResolver, "admit", admit_then_stop)

@@ -55,7 +55,8 @@ def test_a_released_catalog_keeps_all_that_it_held(number, tmp_path):
     assert (done.from_format, done.catalog_version) == (number, before.version + 1)
     maintain.verify(folder)
     catalog = Catalog.open(folder)
-    assert catalog.tracks().model_dump(mode="json")["tracks"] == recorded["tracks"]
+    tracks = [track | {"work_id": "", "fields": {}} for track in recorded["tracks"]]
+    assert catalog.tracks().model_dump(mode="json")["tracks"] == tracks
     for track_id, seed in recorded["seeds"].items():
         np.testing.assert_array_equal(catalog.track(track_id).chroma, random_chroma(seed))
     after = catalog.snapshot.manifest
@@ -122,6 +123,9 @@ def as_format_2(folder):
     later = ("music", "bags", "bags.state", "profile.state", "progression.state")
     arrays = {n: a for n, a in segment.arrays.items() if n not in later and "music." not in n}
     arrays["progression"] = np.zeros_like(arrays["progression"])
+    for name in ("title", "artist"):
+        arrays |= {name: np.zeros(3, np.uint8), f"{name}.offsets": np.arange(4)}
+    arrays["overridden"] = np.zeros(segment.rows, np.uint8)
     files = [record["features"]["bags"]["files"][0], written(f"segment-{0:016}.arrays", arrays)]
     old = {n: a for n, a in snapshot.model_arrays.items() if n.startswith(("codebook", "descr"))}
     fields |= {"format": 2, "model": written(f"model-{0:016}.arrays", old)}

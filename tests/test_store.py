@@ -70,8 +70,24 @@ def test_opening_survives_a_commit_that_deletes_what_it_was_about_to_map(folder,
     assert all_ids(Catalog.open(folder)) == ["a", "b", "c"]
 
 
-TITLES = ["Déjà Vu", "déjà-vu (live)", "Straße", "A", "", "aaa aab" * 20, "坂本 龍一", "100%_[x]"]
-PLAIN = ["deja vu", "deja-vu (live)", "strasse", "a", "", "aaa aab" * 20, "坂本 龍一", "100%_[x]"]
+PLAIN = {
+    "Déjà Vu": "deja vu",
+    "déjà-vu (live)": "dejavu live",
+    "Straße": "strasse",
+    "A": "a",
+    "": "",
+    "aaa aab" * 20: "aaa aab" * 20,
+    "坂本 龍一": "坂本 龍一",
+    "100%_[x]": "100x",
+    "What\u2019s Going On": "whats going on",
+    "No Woman No Cry": "no woman no cry",
+    "a\u2010ha": "aha",
+    "Don\xb4t Stop": "dont stop",
+    "Rock 'n' Roll": "rock n roll",
+    "AC/DC": "acdc",
+    "!!!": "",
+}
+TITLES = list(PLAIN)
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +98,27 @@ def titled(tmp_path_factory):
     return Catalog.open(folder / "catalog")
 
 
-@given(st.text("ab vujs(%_[坂t1", max_size=5) | st.sampled_from(PLAIN))
+@given(st.text("ab vujs坂t1", max_size=5) | st.sampled_from(list(PLAIN.values())))
 def test_search_finds_the_tracks_that_hold_every_word(titled, text):
-    expected = [
-        f"T{n}" for n, title in enumerate(PLAIN) if all(w in f"t{n} {title}" for w in text.split())
-    ]
+    texts = {f"T{n}": f"t{n} {title}" for n, title in enumerate(PLAIN.values())}
+    expected = sorted(name for name in texts if all(word in texts[name] for word in text.split()))
     assert [track.id for track in titled.tracks(text.upper()).tracks] == expected
     page = titled.tracks(text, limit=2, offset=1)
     assert ([track.id for track in page.tracks], page.total) == (expected[1:3], len(expected))
+
+
+@pytest.mark.parametrize(
+    ("title", "texts"),
+    [
+        (TITLES[8], ["what's going on", "whats going on", "what`s", "what\u02bcs going on?"]),
+        (TITLES[9], ["no woman, no cry", "woman,no", "“no woman” - no cry!"]),
+        (TITLES[10], ["a-ha", "aha", "A\u2013HA"]),
+        (TITLES[11], ["don't stop", "dont stop", "don\uff07t"]),
+        (TITLES[12], ["rock'n'roll", "rock n roll", "rock & roll"]),
+        (TITLES[13], ["ac/dc", "ac dc", "acdc", "A.C.D.C."]),
+        ("!!!", ["!!!"]),
+    ],
+)
+def test_search_ignores_punctuation(titled, title, texts):
+    for text in texts:
+        assert [track.title for track in titled.tracks(text).tracks] == [title], text

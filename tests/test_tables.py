@@ -67,11 +67,17 @@ METADATA = {
     "spaces by quotes": 'id, title, duration\na, "Let It Be" , 200\n"7" ,"Été",1250\n',
     "notes over lines": 'id,title,duration,notes\na,Let It Be,200,"x,\ny"\n7,Été,1250,\n',
 }
+FURTHER_COLUMNS = {
+    "Mp3tag": {"a": {"track": "1", "path": "C:\\"}, "7": {"track": "2", "path": "C:\\"}},
+    "notes over lines": {"a": {"notes": "x,\ny"}},
+}
 
 
 @pytest.mark.parametrize("name", METADATA)
 def test_metadata_gives_the_clean_files_result(saved, name):
-    assert read_metadata(saved(METADATA[name])) == CLEAN
+    given = read_metadata(saved(METADATA[name])).given
+    further = FURTHER_COLUMNS.get(name, {})
+    assert given == {track: CLEAN[track] | further.get(track, {}) for track in CLEAN}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +90,7 @@ def test_metadata_gives_the_clean_files_result(saved, name):
 )
 def test_quotes_that_belong_to_a_title_stay(saved, delimiter, titles):
     text = "".join(f"{n}{delimiter}{title}\n" for n, title in [("id", "title"), *enumerate(titles)])
-    assert [given["title"] for given in read_metadata(saved(text)).values()] == titles
+    assert [given["title"] for given in read_metadata(saved(text)).given.values()] == titles
 
 
 @given(st.lists(st.text('ab ,;\t"', min_size=1), min_size=1), st.sampled_from("\t,;"))
@@ -121,12 +127,12 @@ def test_an_ambiguous_table_names_the_cause(saved, content, cause):
     "content", ["id,h:min:sec\na,1:10:00\n", "id,duration\nb,0:03:20\na,1:10:00\n"]
 )
 def test_whole_minutes_are_hours_where_the_table_shows_it(saved, content):
-    assert read_metadata(saved(content))["a"] == {"duration": 4200}
+    assert read_metadata(saved(content)).given["a"] == {"duration": 4200}
 
 
 def test_a_song_may_be_called_total(saved):
-    assert read_metadata(saved(TEXT + "Total,,90\n"))["Total"] == {"duration": 90}
-    assert read_metadata(saved(TEXT + "b,Total,\n"))["b"] == {"title": "Total"}
+    assert read_metadata(saved(TEXT + "Total,,90\n")).given["Total"] == {"duration": 90}
+    assert read_metadata(saved(TEXT + "b,Total,\n")).given["b"] == {"title": "Total"}
 
 
 LABELS = {"a": "Let It Be", "b": "Let It Be", "c": "Help"}

@@ -1,7 +1,6 @@
 """From audio to a track."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import BinaryIO
 
 from coversieve.arrays import F32
@@ -10,14 +9,14 @@ from coversieve.audio.decode import open_audio
 from coversieve.audio.downmix import Downmix
 from coversieve.audio.frames import from_chroma
 from coversieve.audio.spectra import SAMPLE_RATE
-from coversieve.audio.tags import title_and_artist
+from coversieve.audio.tags import tagged_fields
 from coversieve.audio.tempo import TempoAnalyzer
 from coversieve.errors import InputError
 from coversieve.track import FRAME_RATE, MAX_DURATION, ChromaKind, Track
 
 
 def from_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Track:
-    """The track in a seekable binary file of audio or video, with the title and artist tags.
+    """The track in a seekable binary file of audio or video, with its tags.
 
     Decoding stops with an error as soon as the audio passes `max_duration` seconds.
     """
@@ -25,8 +24,7 @@ def from_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Track:
     def mixed_by(downmix: Downmix) -> Track:
         with open_audio(file, max_duration=min(max_duration, MAX_DURATION)) as audio:
             track = from_samples(audio.blocks(SAMPLE_RATE, downmix))
-        title, artist = title_and_artist(file, audio.tags)
-        return replace(track, duration=audio.duration, title=title, artist=artist)
+        return track.with_values(tagged_fields(file, audio.tags) | {"duration": audio.duration})
 
     # Only the whole recording shows an inverted channel apart from a wide passage.
     track = mixed_by(plain := Downmix())

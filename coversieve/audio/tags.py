@@ -1,4 +1,4 @@
-"""A recording's title and artist."""
+"""What a recording's tags say of it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,23 +6,43 @@ from typing import BinaryIO
 
 from tinytag import TinyTag, TinyTagException
 
+from coversieve.fields import LONGEST_VALUE
+
 # FFmpeg hands over bytes that are not UTF-8 as surrogates.
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
 }
+_TAGS = {
+    "title": ("title",),
+    "artist": ("artist", "albumartist", "album_artist"),
+    "album": ("album",),
+    "album_artist": ("albumartist", "album_artist"),
+    "year": ("year", "date"),
+    "genre": ("genre",),
+    "composer": ("composer",),
+    "lyricist": ("lyricist",),
+    "publisher": ("publisher", "organization"),
+    "label": ("label",),
+    "isrc": ("isrc", "tsrc"),
+    "iswc": ("iswc",),
+    "musicbrainz_work_id": ("musicbrainz_workid", "musicbrainz work id"),
+}
+"""For each field: its names in tinytag or FFmpeg, of which the first that is there counts."""
 
 
-def title_and_artist(file: BinaryIO, demuxed: Mapping[str, str]) -> tuple[str, str]:
+def tagged_fields(file: BinaryIO, demuxed: Mapping[str, str]) -> dict[str, str]:
     """tinytag reads neither Matroska nor Latin-1 in a WAV, so FFmpeg's `demuxed` fills its gaps."""
     tags = TinyTag()
     with suppress(TinyTagException):
         file.seek(0)
         tags = TinyTag.get(file_obj=file, duration=False)
+    read = {name: each[0] for name, each in tags.as_dict().items() if isinstance(each, list)}
     others = {name.lower(): text.translate(_WINDOWS_1252) for name, text in demuxed.items()}
 
-    def legible(text: str | None, name: str) -> str:
-        text = (text or "").partition("\0")[0]  # fields of a fixed width may end in litter
+    def legible(name: str) -> str:
+        text = read.get(name, "").partition("\0")[0]  # fields of a fixed width may end in litter
         return (text if text and "\ufffd" not in text else others.get(name, text)).strip()
 
-    artist = legible(tags.artist, "artist") or legible(tags.albumartist, "album_artist")
-    return legible(tags.title, "title"), artist
+    found = {field: next(filter(None, map(legible, names)), "") for field, names in _TAGS.items()}
+    found["year"] = found["year"].partition("-")[0]
+    return {field: text[:LONGEST_VALUE] for field, text in found.items()}

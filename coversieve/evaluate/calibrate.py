@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coversieve.arrays import I64
+from coversieve.arrays import I64, Array
 from coversieve.errors import CalibrationError
 from coversieve.evaluate.experiment import Experiment
 from coversieve.evaluate.frontier import Setting, curves, frontier
@@ -39,6 +39,10 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
     settings: list[Setting] = []
     for unfit in ({"tempo", "duration"}, {"tempo"}, {"duration"}, set()):
         settings += [each for each in frontier(_without(unfit, every)) if each not in settings]
+
+    def bound(lost: Array) -> float:
+        return max(loss_upper_bound(lost[some], scores.works[some]) for some in by_kind.values())
+
     return Calibration(
         queries=len(queries),
         works=len(np.unique(scores.works[queries])),
@@ -53,10 +57,9 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
                 rule=setting.rule,
                 pruning=1 - setting.candidates / snapshot.size,
                 loss=setting.lost_queries / len(queries),
-                loss_upper_bound=max(
-                    loss_upper_bound(setting.loses(scores)[some], scores.works[some])
-                    for some in by_kind.values()
-                ),
+                loss_upper_bound=bound(setting.loses(scores)),
+                lone_loss=setting.loses_one(scores)[queries].mean(),
+                lone_loss_upper_bound=bound(setting.loses_one(scores)),
             )
             for setting in sorted(settings, key=lambda setting: setting.candidates)
         ],

@@ -40,6 +40,11 @@ class Setting:
         """Whether each query keeps no version."""
         return ~np.logical_or.reduceat(self.keeps(scores), scores.offsets[:-1])
 
+    def loses_one(self, scores: Scores) -> F64:
+        """How often each query would keep none if it had only one, drawn from its versions."""
+        lost = np.add.reduceat(~self.keeps(scores), scores.offsets[:-1], dtype=np.int64)
+        return np.asarray(lost / np.diff(scores.offsets))
+
 
 def frontier(settings: list[Setting]) -> list[Setting]:
     """The unbeaten settings, from most pruning to least. Of equals, the simplest stays."""

@@ -1,18 +1,28 @@
 """A track put to one version of a catalog, with the features that the catalog stores."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I16, Array
+from coversieve.arrays import F32, I16, Array, Bool
 from coversieve.extract.feature import Feature, Values
 from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.stored import model_of
+from coversieve.kernels.jit import kernel
 from coversieve.models.code import encode
 from coversieve.models.model import Model
 from coversieve.store.lookup import row_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import Track
+
+
+class Selection(NamedTuple):
+    """The tracks that pass a filter."""
+
+    passing: Bool
+    """By catalog row."""
+    size: int
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Query:
     """The track's own catalog row, if it was asked for by ID. It is never a candidate."""
     as_stored: bool = False
     """Whether the features at that row are this track's."""
+    selection: Selection | None = None
     # Python 3.11's cached_property has one lock for all instances, so queries would take turns.
     _values: dict[Feature, Values] = field(default_factory=dict, init=False, compare=False)
     _vectors: list[F32] = field(default_factory=list, init=False, compare=False)
@@ -40,9 +51,15 @@ class Query:
         return model_of(self.snapshot)
 
     @property
+    def passing(self) -> Bool:
+        """By catalog row. A scan may leave out the others."""
+        return self.selection.passing if self.selection else self.snapshot.live
+
+    @property
     def others(self) -> int:
         """How many tracks could be candidates."""
-        return self.snapshot.size - (self.row is not None)
+        is_among_them = self.row is not None and bool(self.passing[self.row])
+        return (self.selection or self.snapshot).size - is_among_them
 
     def values(self, feature: Feature) -> Values:
         """Read from the catalog or computed, once for all who ask."""
@@ -66,6 +83,15 @@ class Query:
 
     def rule_out(self, by_row: Array, value: float) -> None:
         """Write `value` at the rows that can never be candidates."""
-        by_row[self.snapshot.absent] = value
+        if self.selection:
+            _fill_outside(by_row, self.passing, by_row.dtype.type(value))
+        else:
+            by_row[self.snapshot.absent] = value
         if self.row is not None:
             by_row[self.row] = value
+
+
+@kernel
+def _fill_outside(by_row: Array, passing: Bool, value: float) -> None:
+    for row in range(len(by_row)):
+        by_row[row] = by_row[row] if passing[row] else value

@@ -44,8 +44,13 @@ def names_totals(cell: str) -> bool:
 
 
 def wording(cell: str) -> str:
-    """A title or a name, with plain spaces and composed accents. `NULL` and its like are empty."""
-    return "" if cell in _MISSING else normalize_id(cell.translate(_NO_BREAK))
+    """A title or a name. `NULL` and its like are empty."""
+    return "" if cell in _MISSING else plain(cell)
+
+
+def plain(cell: str) -> str:
+    """With plain spaces and composed accents."""
+    return cell if cell.isascii() else normalize_id(cell.translate(_NO_BREAK))
 
 
 def decimal_mark(cells: Iterable[str]) -> Mark:
@@ -87,9 +92,9 @@ def cell_of(text: str) -> str:
     A formula gets an apostrophe in front, even where a spreadsheet would split at a semicolon.
     Text that a table would lose, such as a tab or a leading space, is put between apostrophes.
     """
-    plain = _FORMULA_START.sub("'", text)
-    if text_of(plain.strip(BLANKS)) == text and not re.search(f"[{_CONTROL}]", text):
-        return plain
+    guarded = _FORMULA_START.sub("'", text)
+    if text_of(guarded.strip(BLANKS)) == text and not re.search(f"[{_CONTROL}]", text):
+        return guarded
     escaped = re.sub(rf"[{_CONTROL}\\';]", lambda found: f"\\x{ord(found[0]):02x}", text)
     return f"'{escaped}'"
 

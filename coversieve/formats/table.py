@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import dropwhile, islice, starmap
+from itertools import count, dropwhile, islice, starmap
 from pathlib import Path
 
 from coversieve.errors import InputError
+from coversieve.fields import check_count, check_name, field_name
 from coversieve.formats import cells as cell
 from coversieve.formats.cells import BLANKS, heading
 from coversieve.formats.text import read_text
@@ -78,23 +79,37 @@ def _holds_rows(text: str, delimiter: str, row: list[str]) -> bool:
     return 0 < breaks * (len(row) - 1) <= text.count(delimiter)
 
 
-def records(sheets: Sequence[str], columns: Columns, required: Sequence[str]) -> list[Record]:
-    """Each row below the header, of every sheet that has one."""
-    headed = [(text, *found) for text in sheets if (found := _find_header(text, columns, required))]
+def records(
+    sheets: Sequence[str], columns: Columns, required: Sequence[str], with_others: bool = False
+) -> list[Record]:
+    """Each row below the header, of every sheet that has one.
+
+    `with_others` adds every further column that has a heading, under its `field_name`.
+    """
+    headed = [
+        (text, *found)
+        for text in sheets
+        if (found := _find_header(text, columns, required))
+        or (with_others and (found := _find_header(text, columns, required, least_known=1)))
+    ]
     if not headed:
         raise InputError(
             "The table has no header row that can be used. Name its columns from: "
-            f"{', '.join(names[0] for names in columns.values())}."
+            f"{', '.join(dict.fromkeys(names[0] for names in columns.values()))}."
         )
     found_records: list[Record] = []
     for text, delimiter, header in headed:
-        below = list(_below_header(rows(text, delimiter), header, _places(header, columns)))
+        known = _places(header, columns)
+        others = _other_places(header, known, columns) if with_others else {}
+        below = list(
+            _below_header(rows(text, delimiter), list(map(heading, header)), known, others)
+        )
         found_records += _without_totals(below, required[0])
     return found_records
 
 
 def _find_header(
-    text: str, columns: Columns, required: Sequence[str]
+    text: str, columns: Columns, required: Sequence[str], least_known: int = 2
 ) -> tuple[str, list[str]] | None:
     """The delimiter, and the headings."""
     for delimiter in DELIMITERS:
@@ -103,9 +118,22 @@ def _find_header(
         with suppress(csv.Error):
             for header in islice(filter(any, reader), _HEADER_SEARCH_ROWS):
                 places = _places(header, columns)
-                if len(places) > 1 and all(field in places for field in required):
-                    return delimiter, list(map(heading, header))
+                is_table = len(set(places.values())) >= least_known and sum(map(bool, header)) > 1
+                if is_table and all(field in places for field in required):
+                    return delimiter, header
     return None
+
+
+def _other_places(header: list[str], known: dict[str, int], columns: Columns) -> dict[str, int]:
+    """A name that is taken gets a number."""
+    others: dict[str, int] = {}
+    for place, text in enumerate(header):
+        if (name := field_name(cell.text_of(text.strip(BLANKS)))) and place not in known.values():
+            numbered = (f"{name} {number}" if number > 1 else name for number in count(1))
+            others[next(n for n in numbered if n not in others and n not in columns)] = place
+            check_name(name)
+            check_count(others)
+    return others
 
 
 def _places(header: list[str], columns: Columns) -> dict[str, int]:
@@ -119,15 +147,16 @@ def _places(header: list[str], columns: Columns) -> dict[str, int]:
 
 
 def _below_header(
-    table: Iterator[Row], header: list[str], places: dict[str, int]
+    table: Iterator[Row], header: list[str], known: dict[str, int], others: dict[str, int]
 ) -> Iterator[Record]:
     def is_header(cells: list[str]) -> bool:
         return len(cells) == len(header) and all(map(str.__eq__, map(heading, cells), header))
 
-    for place in places.values():
+    for place in known.values():
         if header.count(header[place]) > 1:
             raise InputError(f"The table has two columns named {header[place]}; remove one.")
     width = max(place for place, name in enumerate(header, 1) if name)
+    places = known | others
     for line, cells in dropwhile(lambda row: not is_header(row[1]), table):
         if any(cells[width if len(cells) > len(header) else len(header) :]):
             raise InputError(
@@ -136,13 +165,14 @@ def _below_header(
             )
         if not is_header(cells):
             cells += [""] * (len(header) - len(cells))
-            used = {field: cells[place] for field, place in places.items()}
-            if spoilt := next(filter(_SPOILT.fullmatch, used.values()), None):
+            if spoilt := next(
+                filter(_SPOILT.fullmatch, map(cells.__getitem__, known.values())), ""
+            ):
                 raise InputError(
                     f"line {line}: a spreadsheet has put {spoilt} in place of a value. "
                     "Format the column as text, and fill it in again."
                 )
-            yield line, {field: cell.text_of(text) for field, text in used.items()}
+            yield line, {field: cell.text_of(cells[place]) for field, place in places.items()}
 
 
 def _without_totals(table: list[Record], key: str) -> list[Record]:

@@ -11,9 +11,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from coversieve.arrays import F64, Array
+from coversieve.results import Verdict
 
 COVER_PROBABILITY = 0.5
 """From here on, a match is reported as a cover."""
+POSSIBLE_PROBABILITY = 0.05
+"""From here on, it is worth a listen."""
 PAIR_PRIOR = math.log(1 / 99)
 """Log odds that two tracks which someone compares are versions."""
 CROWD = 15
@@ -56,6 +59,14 @@ class ScoreModel(BaseModel, frozen=True):
             usual = math.log(_CHANCE_DENSITY * tracks / CROWD)
             prior -= np.clip(np.sort(scores)[-CROWD] - usual, 0, _MOST_CROWDING)
         return prior
+
+
+def verdict_of(probability: float, is_copy: bool) -> Verdict:
+    if is_copy:
+        return "copy"
+    if probability >= COVER_PROBABILITY:
+        return "cover"
+    return "possible" if probability >= POSSIBLE_PROBABILITY else "other"
 
 
 def log_probability(log_odds: Array) -> F64:

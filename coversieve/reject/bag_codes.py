@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I16, I32, U8
+from coversieve.arrays import F32, I16, I32, U8, Bool
 from coversieve.extract.bags import ERROR_UNIT, PLAIN_SCALE
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.models.codebook import WORDS
 from coversieve.reject import oti
+from coversieve.reject.ranking import is_wanted
 from coversieve.store.segment import BLOCK
 from coversieve.track import PITCHES
 
@@ -104,6 +105,7 @@ def scan(
     stop: int,
     query: ScanQuery,
     by_oti: bool,
+    wanted: Bool,
     costs: F32,
     marked_rolls: U8,
 ) -> None:
@@ -116,13 +118,14 @@ def scan(
             if by_oti:
                 likely = simd.load(coming, row % _EARLY, np.int32, BLOCK)
                 oti.resolve_rolls(likely, profiles, row, query.profile, rolls)
-                if row + _EARLY < stop:
+                likely = simd.splat(0, np.int32, BLOCK)
+                if row + _EARLY < stop and is_wanted(wanted, row + _EARLY):
                     likely = oti.likely_rolls(profile_codes, profiles, row + _EARLY, query.profile)
-                    simd.store(coming, row % _EARLY, likely)
+                simd.store(coming, row % _EARLY, likely)
             simd.prefetch(costs, row + _EARLY)
             simd.prefetch(marked_rolls, row + 2 * _EARLY)
             simd.prefetch(errors, shift * codes.shape[1] + row + 2 * _EARLY)
-            if row < start:
+            if row < start or not is_wanted(wanted, row):
                 continue
             bounds = _bounds(codes, errors, shift * codes.shape[1] + row, query, rolls)
             if shift:

@@ -9,6 +9,7 @@ from coversieve.errors import CalibrationError
 from coversieve.extract.query import Query
 from coversieve.models.music import music_of
 from coversieve.models.rolls import cosines
+from coversieve.options import ProgressionOptions, Rejectors
 from coversieve.reject import REJECTORS
 from coversieve.reject.lengths import lengths_of, seconds_of_music
 from coversieve.results import Basis, CalibratedSetting, Calibration, Lengths, Promise
@@ -20,6 +21,15 @@ _SLACK = 0.85
 """Of two lengths that are alike, the shorter is at least this share of the longer."""
 _LEAST_COSINE_OF_HALVES = 0.35
 """About nine in ten real songs reach it, and one in ten pairs of songs."""
+_NEARLY_ALL = 0.95
+"""A filter that passes this share of a catalog leaves queries about as many versions."""
+_KEEP_ALL = CalibratedSetting(
+    rejectors=Rejectors(progression=ProgressionOptions(keep_fraction=1)),
+    rule="union",
+    pruning=0,
+    loss=0,
+    loss_upper_bound=0,
+)
 _SAMPLED_TRACKS = 1000
 _CATALOG_LENGTHS: WeakKeyDictionary[Snapshot, Lengths] = WeakKeyDictionary()
 
@@ -34,6 +44,8 @@ def promise_for(query: Query, max_loss: float) -> tuple[CalibratedSetting, Promi
         # It may be most of a song, or have silence around it.
         unfit.add("duration")
     usable = [each for each in calibration.frontier if unfit.isdisjoint(each.rejectors.chosen())]
+    if query.selection and query.selection.size < _NEARLY_ALL * query.snapshot.size:
+        usable = [*map(_for_one_version, usable), _KEEP_ALL]
     for setting in usable:
         if setting.loss_upper_bound <= max_loss:
             basis = {name: getattr(calibration, name) for name in Basis.model_fields}
@@ -46,6 +58,12 @@ def promise_for(query: Query, max_loss: float) -> tuple[CalibratedSetting, Promi
         f"{calibration.queries:,} queries vouch for {math.ceil(least * 1e4) / 1e4:g} at best. Ask "
         f"for that, or label more works. {_REMEDY} with them."
     )
+
+
+def _for_one_version(setting: CalibratedSetting) -> CalibratedSetting:
+    """A filter may leave a query just one of its versions, which is lost more often than all."""
+    figures = {"loss": setting.lone_loss, "loss_upper_bound": setting.lone_loss_upper_bound}
+    return setting.model_copy(update=figures)
 
 
 def _calibration_for(query: Query) -> Calibration:

@@ -56,7 +56,7 @@ class Chroma(Nearest[ChromaOptions]):
             codes = arrays["bags.codes"], arrays["bags.errors"][int(rooted)]
             profiles, out = (
                 (arrays["profile.codes"], arrays["profile"]),
-                (costs[first:], rolls[first:]),
+                (self.query.passing[first:], costs[first:], rolls[first:]),
             )
             bag_codes.scan(*codes, *profiles, start, stop, coded, by_oti, *out)
 

@@ -5,12 +5,12 @@ All 12 cosines come from one complex inner product for each of a code's frequenc
 are of integers, so the scan is exact.
 """
 
-from functools import partial
+from functools import partial, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coversieve.arrays import F32, F64, I16, I32, U8
+from coversieve.arrays import F32, F64, I16, I32, I64, U8, Bool
 from coversieve.extract.progression import PROGRESSION
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
@@ -26,15 +26,17 @@ from coversieve.models.code import (
 )
 from coversieve.models.descriptor import CHANNELS
 from coversieve.options import ProgressionOptions
-from coversieve.reject.ranking import Ranking
+from coversieve.reject.ranking import Ranking, wanted_blocks
 from coversieve.reject.rejector import Nearest
 from coversieve.store.segment import BLOCK, Segment
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES
 
-_PREFETCH_WORDS = 2 * WORDS * BLOCK
+_BLOCKS_AHEAD = 2
 
 Sums = tuple[simd.Vector, simd.Vector]
+Blocks = tuple[int, int]
+"""Where the codes of 16 tracks begin, and those of the 16 to send for meanwhile."""
 
 # (roll, part): what each part of the inner product adds to a roll's cosine. Half an octave more
 # leaves the three even bands as they are and negates the odd ones, so six rolls are enough.
@@ -48,24 +50,27 @@ class Progression(Nearest[ProgressionOptions]):
         snapshot, code = self.query.snapshot, self.query.code(with_hub=False)
         phases = (_PHASES * code[SCALE_WORD] * SCALE_UNIT**2).astype(np.float32)
         shared = _PASSES.setdefault(snapshot, SharedPass())
-        return Ranking(self.query, *shared.join((_factors(code), phases), partial(_pass, snapshot)))
+        job = _factors(code), phases, self.query.passing
+        return Ranking(self.query, *shared.join(job, partial(_pass, snapshot)))
 
     def scores(self, costs: F32) -> F64:
         return -super().scores(costs)
 
 
-_PASSES: WeakKeyDictionary[Snapshot, SharedPass[tuple[I32, F32], tuple[F32, U8]]]
+_PASSES: WeakKeyDictionary[Snapshot, SharedPass[tuple[I32, F32, Bool], tuple[F32, U8]]]
 _PASSES = WeakKeyDictionary()
 
 
-def _pass(snapshot: Snapshot, queries: list[tuple[I32, F32]]) -> list[tuple[F32, U8]]:
+def _pass(snapshot: Snapshot, queries: list[tuple[I32, F32, Bool]]) -> list[tuple[F32, U8]]:
     """Each query's costs and rolls. Reading the codes takes longer than using them."""
-    factors, phases = (np.array(each) for each in zip(*queries, strict=True))
+    factors, phases = np.array([each[0] for each in queries]), np.array([e[1] for e in queries])
+    wanted = reduce(np.logical_or, {id(passing): passing for *_, passing in queries}.values())
     costs = np.empty((len(queries), snapshot.rows), np.float32)
     rolls = np.empty(costs.shape, np.uint8)
 
     def score(segment: Segment, first: int, start: int, stop: int) -> None:
-        _scan(segment.arrays["progression"], first, start, stop, factors, phases, costs, rolls)
+        rows = wanted_blocks(wanted[first:], start, stop)
+        _scan(segment.arrays["progression"], first, rows, factors, phases, costs, rolls)
 
     snapshot.scan(score)
     return list(zip(costs, rolls, strict=True))
@@ -87,15 +92,15 @@ def _times(pairs: simd.Vector, factor: int) -> simd.Vector:
 
 
 @inlined
-def _add_word(codes: I16, block: int, factors: I32, query: int, word: int, sums: Sums) -> Sums:
-    simd.prefetch(codes, block + word * BLOCK + _PREFETCH_WORDS)
-    pairs = simd.convert(simd.load(codes, block + word * BLOCK, np.int8, 32), np.int16)
+def _add_word(codes: I16, block: Blocks, factors: I32, query: int, word: int, sums: Sums) -> Sums:
+    simd.prefetch(codes, block[1] + word * BLOCK)
+    pairs = simd.convert(simd.load(codes, block[0] + word * BLOCK, np.int8, 32), np.int16)
     real, imaginary = _times(pairs, factors[query, word, 0]), _times(pairs, factors[query, word, 1])
     return sums[0] + real, sums[1] + imaginary
 
 
 @inlined
-def _multiply(codes: I16, block: int, factors: I32, query: int, products: F32) -> None:
+def _multiply(codes: I16, block: Blocks, factors: I32, query: int, products: F32) -> None:
     """The parts of the inner products of 16 tracks with one query."""
     zero = simd.splat(0, np.int32, BLOCK)
     for band in range(BANDS):
@@ -119,18 +124,18 @@ def _turned(products: F32, phases: F32, query: int, roll: int, first_part: int) 
 
 
 @inlined
-def _word(codes: I16, block: int, word: int) -> simd.Vector:
-    simd.prefetch(codes, block + word * BLOCK + _PREFETCH_WORDS)
-    return simd.convert(simd.load(codes, block + word * BLOCK, np.int16, BLOCK), np.float32)
+def _word(codes: I16, block: Blocks, word: int) -> simd.Vector:
+    simd.prefetch(codes, block[1] + word * BLOCK)
+    return simd.convert(simd.load(codes, block[0] + word * BLOCK, np.int16, BLOCK), np.float32)
 
 
 @kernel
 def _scan(
-    codes: I16, first: int, start: int, stop: int, factors: I32, phases: F32, costs: F32, rolls: U8
+    codes: I16, first: int, rows: I64, factors: I32, phases: F32, costs: F32, rolls: U8
 ) -> None:
     products = np.empty(PITCHES * BLOCK, np.float32)
-    for row in range(start, stop, BLOCK):
-        block = row * WORDS
+    for place, row in enumerate(rows):
+        block = row * WORDS, rows[min(place + _BLOCKS_AHEAD, len(rows) - 1)] * WORDS
         scale, hub = _word(codes, block, SCALE_WORD), _word(codes, block, HUB_WORD) * HUB_UNIT
         for query in range(len(factors)):
             _multiply(codes, block, factors, query, products)
@@ -142,6 +147,6 @@ def _scan(
                 for cosine, turn in ((even + odd, roll), (even - odd, roll + PITCHES // 2)):
                     best_roll = simd.where_greater(cosine, best, turn, best_roll)
                     best = simd.maximum(best, cosine)
-            place = query * costs.shape[1] + first + row
-            simd.store(costs, place, hub - best * scale)
-            simd.store(rolls, place, simd.convert(best_roll, np.uint8))
+            at = query * costs.shape[1] + first + row
+            simd.store(costs, at, hub - best * scale)
+            simd.store(rolls, at, simd.convert(best_roll, np.uint8))

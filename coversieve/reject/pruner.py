@@ -71,6 +71,7 @@ class Pruner:
             rule=self._rule,
             catalog_size=snapshot.size,
             catalog_version=snapshot.manifest.version,
+            passing=self._query.selection.size if self._query.selection else None,
             calibration=self.promise,
             seconds=dict(self._seconds),
             **(self._explained(rows) if self._options.explain else {}),
@@ -105,7 +106,7 @@ class Pruner:
         # The first rows nearly always settle the question.
         for rows in (slice(1024), slice(None)):
             open_rows = (votes[rows] < needed) & (votes[rows] + to_come >= needed)
-            if (open_rows & self._query.snapshot.live[rows]).any():
+            if (open_rows & self._query.passing[rows]).any():
                 return True
         return False
 

@@ -10,7 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from coversieve.arrays import F32, I32, I64, U8, U64, Bool
 from coversieve.extract.query import Query
 from coversieve.kernels import simd
-from coversieve.kernels.jit import kernel
+from coversieve.kernels.jit import inlined, kernel
 from coversieve.kernels.pool import Outcome
 from coversieve.store.segment import BLOCK, Segment
 
@@ -38,13 +38,13 @@ class Ranking:
         self.costs = costs
         self.transpositions = transpositions
         self._rescore_exact = rescore_exact
-        self._snapshot = query.snapshot
+        self._snapshot, self._passing = query.snapshot, query.passing
 
     def best(self, count: int, among: Bool | None = None) -> I64:
         """The `count` rows of least cost, in order, with ties broken by ID."""
         if count == 0:
             return np.empty(0, np.int64)
-        among = self._snapshot.live if among is None else among
+        among = self._passing if among is None else among
         order = self._snapshot.id_order
         reach, proven = count * _OVERSHOOT, _NO_CEILING
         while True:
@@ -61,7 +61,7 @@ class Ranking:
     def exact_costs(self) -> F32:
         """Rescore every row."""
         if self._rescore_exact:
-            self._visit(_NO_CEILING, self._snapshot.live, len)
+            self._visit(_NO_CEILING, self._passing, len)
         return self.costs
 
     def _keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
@@ -92,6 +92,22 @@ class Ranking:
         if place >= len(sample):
             return _NO_CEILING
         return min(np.partition(sample, place)[place], _NO_CEILING)
+
+
+@inlined
+def is_wanted(wanted: Bool, row: int) -> bool:
+    """Whether any of the block that begins at a row is."""
+    return bool(simd.bits_at_most(simd.load(wanted, row, np.uint8, BLOCK), 0) != 2**BLOCK - 1)
+
+
+@kernel
+def wanted_blocks(wanted: Bool, start: int, stop: int) -> I64:
+    """The first row of each block that has a wanted one."""
+    rows, found = np.empty((stop - start) // BLOCK, np.int64), 0
+    for row in range(start, stop, BLOCK):
+        rows[found] = row
+        found += is_wanted(wanted, row)
+    return rows[:found]
 
 
 @kernel

@@ -39,6 +39,7 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
         matches=worded(query, found, options.top, options.explain),
         matcher=options.matcher,
         aligned=len(found.rows),
+        passing=query.selection.size if query.selection else None,
         calibration=pruner.promise,
         catalog_size=query.snapshot.size,
         catalog_version=query.snapshot.manifest.version,

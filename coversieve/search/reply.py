@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from coversieve.arrays import Array
-from coversieve.models.score import COVER_PROBABILITY
-from coversieve.results import Match
+from coversieve.models.score import COVER_PROBABILITY, verdict_of
+from coversieve.results import Match, labels_of
 from coversieve.search.rerank import Scored
 from coversieve.search.shortlist import QUERY, alignments
 from coversieve.track import FRAME_RATE, Track
@@ -41,12 +41,11 @@ def matches(
         is_led = is_cover and not copy and scored.via[place] >= 0
         found.append(
             Match(
-                id=track.id,
-                title=track.title,
-                artist=track.artist,
+                **labels_of(track),
                 score=round(scored.scores[place], 4),
                 alignment_score=float(f"{alignment.score:.6g}"),
                 probability=float(f"{probability:.4g}"),
+                verdict=verdict_of(probability, copy is not None),
                 is_cover=is_cover,
                 same_recording=copy is not None,
                 transposition=placed.transposition,

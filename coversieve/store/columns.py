@@ -1,7 +1,5 @@
 """Tracks laid out as columns, as a segment stores them."""
 
-import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,8 +30,6 @@ class Origin(NamedTuple):
     position: int
     """Which of the file's songs."""
     songs: int
-    overridden: int = 0
-    """A bit for each field that came from a metadata list and not from the file."""
 
 
 ORIGIN_TYPES = {
@@ -43,27 +39,10 @@ ORIGIN_TYPES = {
     "stamp": np.uint64,
     "position": np.int32,
     "songs": np.int32,
-    "overridden": np.uint8,
 }
 
-
-TABLES = {
-    "chroma": ("chroma", "kind"),
-    "origin": (
-        "id",
-        "id_key",
-        "path",
-        "path_key",
-        "size",
-        "modified_ns",
-        "content",
-        "stamp",
-        "position",
-        "songs",
-    ),
-    "metadata": ("title", "artist", "search", "duration", "tempo", "overridden"),
-}
-"""The columns that every track has. Each table is a file, so a change to one leaves the others."""
+TABLES = {"chroma": ("chroma", "kind"), "origin": ("path", "path_key", *ORIGIN_TYPES)}
+"""Columns that every track has. Each table is a file, so a change to one leaves the other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,20 +53,14 @@ class Entry:
     origin: Origin
     features: dict[str, Array]
     """By column, for all features."""
+    given: frozenset[str] = frozenset()
+    """The fields that somebody gave, and that reading the file again therefore leaves alone."""
 
 
 def text_keys(texts: Iterable[str]) -> U64:
-    """The hashes by which IDs and paths are looked up."""
+    """The hashes by which texts are looked up."""
     encoded = (text.encode(errors="surrogatepass") for text in texts)
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64)
-
-
-def searchable(text: str) -> str:
-    """Text without case or accents."""
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def joined(first: Array | Ragged, second: Array | Ragged) -> Array | Ragged:
@@ -99,19 +72,12 @@ def joined(first: Array | Ragged, second: Array | Ragged) -> Array | Ragged:
 
 
 def columns_of(entries: Sequence[Entry]) -> Columns:
-    tracks = [entry.track for entry in entries]
+    """Those of the `TABLES`."""
     origins = [entry.origin for entry in entries]
     columns: Columns = {
-        "id": Ragged.of_texts(track.id for track in tracks),
-        "title": Ragged.of_texts(track.title for track in tracks),
-        "artist": Ragged.of_texts(track.artist for track in tracks),
-        "search": Ragged.of_texts(searchable(f"{t.id} {t.title} {t.artist}") for t in tracks),
-        "chroma": Ragged.of_arrays([track.chroma for track in tracks]),
-        "duration": np.array([track.duration for track in tracks], np.float64),
-        "tempo": np.array([track.tempo or math.nan for track in tracks], np.float64),
-        "kind": np.array([KINDS.index(track.kind) for track in tracks], np.uint8),
+        "chroma": Ragged.of_arrays([entry.track.chroma for entry in entries]),
+        "kind": np.array([KINDS.index(entry.track.kind) for entry in entries], np.uint8),
         "path": Ragged.of_texts(origin.path for origin in origins),
-        "id_key": text_keys(track.id for track in tracks),
         "path_key": text_keys(origin.path for origin in origins),
     }
     for field, dtype in ORIGIN_TYPES.items():

@@ -1,6 +1,7 @@
-"""Finds tracks by their ID, or by words of their ID, title or artist."""
+"""Finds tracks by their ID, or by words of any of their fields."""
 
 from difflib import get_close_matches
+from itertools import product
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -9,7 +10,8 @@ from coversieve.arrays import I32, I64, U8, Bool
 from coversieve.errors import UnknownTrackError
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
-from coversieve.store.columns import searchable
+from coversieve.store.folding import searchable, spellings
+from coversieve.store.metadata import column_of
 from coversieve.store.segment import Segment
 from coversieve.store.snapshot import Snapshot
 
@@ -19,21 +21,26 @@ _MOST_COMPARED = 50
 
 
 def search(snapshot: Snapshot, text: str, most: int) -> tuple[I32, int]:
-    """The first rows by ID that hold every word, whatever its case and accents, and how many do."""
-    words = [
-        np.frombuffer(word.encode(errors="replace"), np.uint8)
-        for word in set(searchable(text.replace("\0", " ")).split())
-    ]
+    """The first rows by ID that hold every word in some field, and how many do."""
+    typed = set(text.replace("\0", " ").split())
+    words, suffix = list(filter(None, map(spellings, typed))), ".search"
+    if not words:
+        # Some names are nothing but punctuation.
+        words, suffix = [{word} for word in typed], ""
+    encoded = [[np.frombuffer(s.encode(errors="replace"), np.uint8) for s in w] for w in words]
     order = snapshot.id_order
     if not words:
         return order.rows[:most], snapshot.size
 
     def ranks_found(segment: Segment, first: int, start: int, stop: int) -> I32:
-        column, stop = segment.ragged["search"], min(stop, segment.rows)
-        found = segment.live[start:stop]
-        for word in words:
+        stored = (segment.ragged.get(column_of(field) + suffix) for field in segment.fields)
+        columns, found = list(filter(None, stored)), segment.live[start:stop]
+        for word in encoded:
             if found.any():
-                found = found & _holding(column.values, column.offsets[start : stop + 1], word)
+                holding = np.zeros_like(found)
+                for column, spelling in product(columns, word):
+                    _mark(column.values, column.offsets[start : stop + 1], spelling, holding)
+                found = found & holding
         return order.ranks[first + start :][found.nonzero()]
 
     ranks = np.concatenate([np.empty(0, np.int32), *snapshot.scan(ranks_found)])
@@ -70,9 +77,8 @@ def _suggestion(snapshot: Snapshot, mistyped: str) -> str | None:
 
 
 @kernel
-def _holding(text: U8, offsets: I64, word: U8) -> Bool:
-    """Which rows hold a word. Loads may run into the padding that follows every stored array."""
-    holding = np.zeros(len(offsets) - 1, np.bool_)
+def _mark(text: U8, offsets: I64, word: U8, holding: Bool) -> None:
+    """The rows that hold a word. Loads may run into the padding after every stored array."""
     last, row = len(word) - 1, 0
     stop = offsets[-1] - last
     for start in range(offsets[0], stop, _STRIDE):
@@ -89,4 +95,3 @@ def _holding(text: U8, offsets: I64, word: U8) -> Bool:
                 while offsets[row + 1] <= place:
                     row += 1
                 holding[row] = True
-    return holding

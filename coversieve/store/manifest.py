@@ -53,12 +53,15 @@ class SegmentRecord(BaseModel, frozen=True):
     rows: int
     tables: dict[str, StoredFile]
     """A file for each of `columns.TABLES`."""
+    metadata: tuple[StoredFile, ...]
+    """All fields at first. An edit adds a file, and takes its fields' arrays off the others."""
     features: dict[str, FeatureRecord]
     removed: str = ""
     """A bit for each row, deflated and in base 64; empty if no row is removed."""
 
     def files(self) -> list[StoredFile]:
-        return [*self.tables.values(), *(f for each in self.features.values() for f in each.files)]
+        features = (file for each in self.features.values() for file in each.files)
+        return [*self.tables.values(), *self.metadata, *features]
 
     def live(self) -> Bool:
         if not self.removed:

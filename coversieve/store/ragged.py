@@ -1,6 +1,6 @@
 """Columns whose rows differ in length: chroma and text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +29,17 @@ class Ragged:
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> "Ragged":
         """UTF-8, each ended by a zero byte so that many decode in one call."""
-        rows = [_encode(text.replace(_END_OF_TEXT, "") + _END_OF_TEXT) for text in texts]
-        return cls(np.frombuffer(b"".join(rows), np.uint8), offsets_of([len(row) for row in rows]))
+        rows = [text.replace(_END_OF_TEXT, "") for text in texts]
+        return cls._of_ended(_END_OF_TEXT.join([*rows, ""]))
+
+    @classmethod
+    def _of_ended(cls, text: str) -> "Ragged":
+        values = np.frombuffer(_encode(text), np.uint8)
+        return cls(values, np.concatenate([[0], np.flatnonzero(values == 0) + 1]))
+
+    def translated(self, change: Callable[[str], str]) -> "Ragged":
+        """All texts changed letter by letter, in one call."""
+        return self._of_ended(change(_decode(self.values)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

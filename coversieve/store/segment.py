@@ -1,23 +1,25 @@
-"""An immutable batch of tracks: a file for each table of columns, and files for each feature."""
+"""An immutable batch of tracks: files for its tables, its metadata and each of its features."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from coversieve.arrays import I64, U64, Array
+from coversieve.fields import NUMBERS, OWN_FIELDS, split
 from coversieve.store.columns import KINDS, ORIGIN_TYPES, TABLES, Columns, Origin
 from coversieve.store.files import StoredFile, map_arrays, new_stem, write_arrays, write_flat_index
 from coversieve.store.manifest import SegmentRecord
+from coversieve.store.metadata import NO_VALUE, blank_columns, column_names, column_of, field_of
 from coversieve.store.ragged import Ragged, offsets_of
 from coversieve.track import Track
 
 BLOCK = 16
 """Scans take this many rows at a time, so their arrays are padded to a multiple of it."""
 
-_RAGGED = ("id", "title", "artist", "search", "chroma", "path")
-_SORTED = ("id_key", "path_key", "content", "duration", "tempo")
+_SORTED = ("id.key", "path_key", "content", "duration", "tempo")
 
 
 def padded(rows: int) -> int:
@@ -47,20 +49,45 @@ class Segment:
             for name, array in map_arrays(folder, file).items()
         }
         self.ragged = {
-            name: Ragged(self.arrays[name], self.arrays[f"{name}.offsets"]) for name in _RAGGED
+            name: Ragged(values, self.arrays[f"{name}.offsets"])
+            for name, values in self.arrays.items()
+            if f"{name}.offsets" in self.arrays
         }
+        names = (name for file in record.metadata for name in file.arrays)
+        self.fields = sorted(field_of(name) for name in names if name.endswith(".given"))
+        """Those that are stored. All tracks here lack any other."""
 
     def track(self, row: int) -> Track:
-        tempo = float(self.arrays["tempo"][row])
+        own, others = split({name: self.value(name, row) for name in self.fields})
         return Track(
             chroma=self.ragged["chroma"].row(row),
-            duration=float(self.arrays["duration"][row]),
-            tempo=None if math.isnan(tempo) else tempo,
             kind=KINDS[self.arrays["kind"][row]],
-            id=self.ragged["id"].text(row),
-            title=self.ragged["title"].text(row),
-            artist=self.ragged["artist"].text(row),
+            fields={name: value for name, value in others.items() if value},
+            **own,
         )
+
+    def value(self, field: str, row: int) -> Any:
+        if field in NUMBERS:
+            return None if math.isnan(number := self.arrays[field].item(row)) else number
+        texts = self.ragged.get(column_of(field))
+        return "" if texts is None else texts.text(row)
+
+    def values(self, field: str, rows: I64) -> list[Any]:
+        if field in NUMBERS or field not in self.fields:
+            return [self.value(field, row) for row in rows.tolist()]
+        return self.ragged[column_of(field)].texts_at(rows)
+
+    def keys(self, field: str) -> U64:
+        """Each row's `value_keys`."""
+        stored = self.arrays.get(f"{column_of(field)}.key")
+        return np.full(self.rows, NO_VALUE) if stored is None else stored
+
+    def is_given(self, field: str) -> Array:
+        stored = self.arrays.get(f"{column_of(field)}.given")
+        return np.zeros(self.rows, np.bool_) if stored is None else stored
+
+    def given(self, row: int) -> frozenset[str]:
+        return frozenset(field for field in self.fields if self.is_given(field)[row])
 
     def origin(self, row: int) -> Origin:
         numbers = {field: self.arrays[field].item(row) for field in ORIGIN_TYPES}
@@ -68,7 +95,15 @@ class Segment:
 
     def columns(self, table: str, rows: I64 | None = None) -> Columns:
         """Of some rows, or of all."""
-        whole = {name: self.ragged.get(name) or self.arrays[name] for name in TABLES[table]}
+        return self._columns(TABLES[table], rows)
+
+    def metadata(self, field: str, rows: I64 | None = None) -> Columns:
+        if field not in self.fields:
+            return blank_columns(field, self.rows if rows is None else len(rows))
+        return self._columns(column_names(field), rows)
+
+    def _columns(self, names: Iterable[str], rows: I64 | None) -> Columns:
+        whole = {name: self.ragged.get(name) or self.arrays[name] for name in names}
         return whole if rows is None else {name: column[rows] for name, column in whole.items()}
 
     def find(self, column: str, keys: U64) -> tuple[I64, I64]:
@@ -85,10 +120,19 @@ class Segment:
         return places[self.live[rows]], rows[self.live[rows]]
 
 
+def other_fields(segments: Sequence[Segment]) -> list[str]:
+    """The fields that some live track has, apart from a `Track`'s own."""
+    found = set(OWN_FIELDS)
+    for segment in segments:
+        unseen = (field for field in segment.fields if field not in found)
+        found.update([f for f in unseen if (segment.live & (segment.keys(f) != NO_VALUE)).any()])
+    return sorted(found.difference(OWN_FIELDS))
+
+
 def write_table(folder: Path, table: str, parts: Sequence[Columns]) -> StoredFile:
     """Write the parts' rows in order, with the indexes by which they are found."""
     arrays: dict[str, list[Array]] = {}
-    for name in TABLES[table]:
+    for name in TABLES.get(table) or parts[0]:
         pieces = [part[name] for part in parts]
         arrays[name] = [piece.values if isinstance(piece, Ragged) else piece for piece in pieces]
         derived = _sorted_index(name, np.concatenate(arrays[name])) if name in _SORTED else {}

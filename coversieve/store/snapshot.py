@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coversieve.arrays import I64, Bool
+from coversieve.arrays import I64, U64, Bool
 from coversieve.errors import CatalogError, DamagedCatalogError
 from coversieve.kernels.pool import Outcome, parallel_map
 from coversieve.store.columns import KINDS, text_keys
@@ -14,7 +14,7 @@ from coversieve.store.files import map_verified
 from coversieve.store.id_order import IdOrder
 from coversieve.store.manifest import Manifest, read_manifest
 from coversieve.store.ragged import offsets_of
-from coversieve.store.segment import Segment, padded
+from coversieve.store.segment import Segment, other_fields, padded
 from coversieve.track import ChromaKind, Track, normalize_id
 
 # One thread's job. Below it, waking a second thread costs more than it saves.
@@ -76,6 +76,17 @@ class Snapshot:
             for segment in self.segments
         )
 
+    @cached_property
+    def fields(self) -> list[str]:
+        return other_fields(self.segments)
+
+    def keys(self, field: str, rows: I64) -> U64:
+        """Equal for the rows that have the same value in a field."""
+        keys = np.empty(len(rows), np.uint64)
+        for segment, places, local in self.by_segment(rows):
+            keys[places] = segment.keys(field)[local]
+        return keys
+
     def rows_of(self, ids: Sequence[str]) -> I64:
         """The catalog row of each ID, or -1."""
         ids = [normalize_id(track_id) for track_id in ids]
@@ -84,7 +95,7 @@ class Snapshot:
         sought = keys.argsort()
         sought_keys = keys[sought]
         for segment, start in self.placed():
-            places, rows = segment.find("id_key", sought_keys)
+            places, rows = segment.find("id.key", sought_keys)
             if len(rows):
                 places, stored = sought[places], segment.ragged["id"][rows].texts()
                 same = [ids[at] == text for at, text in zip(places.tolist(), stored, strict=True)]

@@ -106,7 +106,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
 
     @router.get("/tracks")
     def tracks(page: Annotated[PageOptions, Query()]) -> TrackPage:
-        """Search by words of an ID, title or artist."""
+        """Search by words of any field."""
         return live.current().run_search(page)
 
     @router.get("/track", responses=documented(404))

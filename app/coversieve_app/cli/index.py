@@ -27,7 +27,7 @@ def index(
     ] = False,
     metadata: Annotated[
         Path | None,
-        Option(metavar="CSV", help="A list of track_id with duration, tempo, title or artist."),
+        Option(metavar="TABLE", help="A track_id column, and any others. `path` names the file."),
     ] = None,
     sync: Annotated[
         bool,
@@ -65,11 +65,12 @@ def index(
     \b
     coversieve index MillionSongSubset --catalog msd
     coversieve index hpcp --catalog mine --frame-rate 21.5 --first-pitch A
+    coversieve index --catalog mine --metadata repertoire.xlsx
     """
     from coversieve_indexer.ingest.options import IndexOptions
 
-    if not (sources or forget):
-        raise typer.BadParameter("Missing a SOURCE. Give a file or folder to index.")
+    if not (sources or forget or metadata):
+        raise typer.BadParameter("Missing a SOURCE. Give a file or folder to index, or --metadata.")
     options = IndexOptions(read, metadata, sync, replace, grace, reread, forget or (), timeout)
     summary = run_indexer(sources or [], catalog, options, jobs, scheduler)
     print(summary.model_dump_json() if json else worded(summary))

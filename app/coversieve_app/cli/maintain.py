@@ -16,7 +16,7 @@ def tracks(
     catalog: flags.CatalogFolder,
     paging: Annotated[PageOptions, Flags("limit", "offset")],
     words: Annotated[
-        list[str] | None, Argument(metavar="[WORDS]...", help="Of an ID, title or artist.")
+        list[str] | None, Argument(metavar="[WORDS]...", help="Of any of a track's fields.")
     ] = None,
     json: flags.Json = False,
 ) -> None:

@@ -11,9 +11,23 @@ from pydantic.fields import FieldInfo
 from typer import BadParameter, Option
 
 from coversieve.errors import InputError
-from coversieve.options import REJECTOR_OPTIONS, Options, amount_of, checked, default_rejectors
+from coversieve.options import (
+    REJECTOR_OPTIONS,
+    FilterOptions,
+    Options,
+    amount_of,
+    checked,
+    default_rejectors,
+)
 
-_UNITS = {"duration": "SECONDS", "tempo": "BPM", "rate": "HZ", "pitch": "NOTE", "loss": "P"}
+_UNITS = {
+    "duration": "SECONDS",
+    "tempo": "BPM",
+    "rate": "HZ",
+    "pitch": "NOTE",
+    "loss": "P",
+    "by": "WHAT",
+}
 
 
 class Flags:
@@ -86,6 +100,7 @@ def _rejector_flags() -> Iterator[_Flag]:
 def _fields(values: list[tuple[_Flag, Any]]) -> dict[str, Any]:
     given = [(flag, value) for flag, value in values if value is not None and value is not False]
     fields = {flag.field: value for flag, value in given if not flag.rejector}
+    fields |= {name: _filter(fields[name]) for name in FilterOptions.model_fields if name in fields}
     rejectors: dict[str | None, dict[str, Any]] = {}
     if rule := fields.get("rule"):
         fields["rule"] = int(rule) if rule.isdecimal() else rule
@@ -96,6 +111,16 @@ def _fields(values: list[tuple[_Flag, Any]]) -> dict[str, Any]:
         if flag.rejector:
             rejectors.setdefault(flag.rejector, {})[flag.field] = value
     return fields | ({"rejectors": rejectors} if rejectors else {})
+
+
+def _filter(conditions: list[str]) -> dict[str, list[str]]:
+    named: dict[str, list[str]] = {}
+    for condition in conditions:
+        field, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"Write the filter {condition!r} as FIELD=VALUE.")
+        named.setdefault(field, []).append(value)
+    return named
 
 
 def _parameter(flag: _Flag, mark: Flags) -> inspect.Parameter:
@@ -109,9 +134,13 @@ def _parameter(flag: _Flag, mark: Flags) -> inspect.Parameter:
     if flag.info.default:
         about.append(f"[default: {flag.info.default}]")
     noun = flag.field.rpartition("_")[2]
+    metavar = {bool: None, int: "N"}.get(kind, _UNITS.get(noun, noun.upper()))
+    if flag.field in FilterOptions.model_fields:
+        kind, metavar = list[str], "FIELD=VALUE"
+        about.append("Repeat it for more.")
     option = Option(
         f"--{flag.name.replace('_', '-')}",
-        metavar={bool: None, int: "N"}.get(kind, _UNITS.get(noun, noun.upper())),
+        metavar=metavar,
         envvar=f"COVERSIEVE_{flag.name.upper()}" if mark.from_environment else None,
         help=" ".join(about),
     )

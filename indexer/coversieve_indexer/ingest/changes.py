@@ -2,30 +2,22 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from coversieve.fields import Given
 from coversieve.store.columns import Entry, Origin, text_keys
-from coversieve_indexer.ingest.metadata import Given, overrides, reads_alike, with_metadata
 from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.plan import stamp_of
-from coversieve_indexer.ingest.reading import Reading, Task
+from coversieve_indexer.ingest.reading import Reading, Task, reads_alike
 from coversieve_indexer.ingest.sources import Sources
 from coversieve_indexer.ingest.summary import Summary
-from coversieve_indexer.ingest.vanished import Whereabouts, is_missing
+from coversieve_indexer.ingest.vanished import Whereabouts, is_as_recorded, is_missing
+from coversieve_indexer.write.given import given_values, with_given
 from coversieve_indexer.write.paths import innermost
 from coversieve_indexer.write.writer import Stored, Writer
-
-
-def _is_as_recorded(origin: Origin) -> bool:
-    try:
-        status = Path(origin.path).stat()
-    except OSError:
-        return False
-    return (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified_ns)
 
 
 class ChangeResolver:
@@ -50,6 +42,8 @@ class ChangeResolver:
         """The files that are away, and whose IDs an identical file elsewhere could not take."""
         self.left_out: set[tuple[int, int]] = set()
         """The size and time of each file that gave no track, and may be one that has moved."""
+        self.refused_ids: set[str] = set()
+        """The user's own IDs that other files hold."""
         # By content, position and time, all of which a file keeps when its folder is renamed.
         self._away: dict[tuple[int, int, int], list[str]] = defaultdict(list)
         # Both by a file's content and a song's position, which a recording keeps when it moves.
@@ -58,7 +52,7 @@ class ChangeResolver:
         # Contents that several tracks have are looked into once, as they can be very many.
         self._common: set[int] = set()
 
-    def admit(self, readings: Sequence[Reading]) -> None:
+    def admit(self, readings: Sequence[Reading], own_ids: Container[str]) -> None:
         """Add the readings' tracks. A refusal joins its reading's problems."""
         ids = [track.id for reading in readings for track in reading.tracks.values()]
         holders = self._writer.find_ids(ids)
@@ -71,10 +65,12 @@ class ChangeResolver:
             file = (task.found.path, task.size, task.modified_ns, reading.content, task.stamp)
             for position, track in reading.tracks.items():
                 origin = Origin(*file, position, reading.songs)
-                entry = Entry(track, origin, reading.features[position])
+                given = frozenset({"id"} if track.id in own_ids else ())
+                entry = Entry(track, origin, reading.features[position], given)
                 holder = holders.get(track.id)
                 if refusal := self._admit_one(entry, holder if holder and holder.live else None):
                     reading.problems.append(refusal)
+                    self.refused_ids.update([track.id] if given else ())
             if reading.problems and not reading.tracks:
                 self.left_out.add((task.size, task.modified_ns))
         emptied = [reading for reading in readings if reading.holds_no_chroma]
@@ -102,7 +98,10 @@ class ChangeResolver:
             self._summary.moved += predecessor is not None
             self._summary.added += predecessor is None
             if earlier := predecessor or self._away_twin(new):
-                entry, carried = self._as_it_was(entry, earlier.entry()), overrides(earlier.entry())
+                entry, carried = (
+                    self._as_it_was(entry, earlier.entry()),
+                    given_values(earlier.entry()),
+                )
         elif (old := before.origin).stamp == new.stamp and old.position != new.position:
             return f"Two of the file's songs have the ID {track_id}; the first is kept. Remove one."
         elif old.content == new.content:
@@ -111,13 +110,13 @@ class ChangeResolver:
                 if is_missing(old.path):
                     self.shadowed.add(old.path)
                 return None
-            predecessor, carried = None, overrides(before)
+            predecessor, carried = None, given_values(before)
             entry = self._as_it_was(entry, before)
             self._summary.updated += old.path == new.path
             self._summary.moved += old.path != new.path
         elif old.path == new.path or self._may_replace(old.path, new.path):
             predecessor, carried = self._predecessor(new)
-            if given := overrides(before):
+            if given := given_values(before):
                 self._left_behind[old.content, old.position] = given
             if predecessor:
                 entry = self._as_it_was(entry, predecessor.entry())
@@ -136,13 +135,13 @@ class ChangeResolver:
             )
         for outdated in filter(None, (holder, predecessor)):
             self._writer.remove(outdated)
-        self._writer.add(with_metadata(entry, carried | self._metadata.get(track_id, {})))
+        self._writer.add(with_given(entry, carried | self._metadata.get(track_id, {})))
         return None
 
     def _has_left(self, old: Origin, twin: str) -> bool:
         """Whether an identical file of the same ID is the track's file from now on."""
         if self._sources.places.share_a_source(old.path, twin):
-            return not _is_as_recorded(old)
+            return not is_as_recorded(old)
         return self._whereabouts.is_gone(old.path)
 
     def _may_replace(self, holder: str, claimant: str) -> bool:
@@ -167,7 +166,7 @@ class ChangeResolver:
         places[path] = self._sources.found(path).source.model_copy(update={"read": flags})
         stamp = stamp_of(self._sources.found(path), entry.origin.size, entry.origin.modified_ns)
         track = replace(earlier.track, id=entry.track.id)
-        return Entry(track, entry.origin._replace(stamp=stamp), earlier.features)
+        return Entry(track, entry.origin._replace(stamp=stamp), earlier.features, entry.given)
 
     def _look_for_twins(self, readings: Sequence[Reading]) -> None:
         """Note the committed tracks of the same content whose files have moved on."""
@@ -183,15 +182,13 @@ class ChangeResolver:
                     self._orphans[content, origin.position].append(twin.id)
                 elif is_missing(origin.path):
                     self._away[content, origin.position, origin.modified_ns].append(twin.id)
-                elif origin.overridden and (
-                    origin.path == paths[content] or not _is_as_recorded(origin)
-                ):
-                    self._left_behind[content, origin.position] = overrides(twin.entry())
+                elif twin.given and (origin.path == paths[content] or not is_as_recorded(origin)):
+                    self._left_behind[content, origin.position] = given_values(twin.entry())
 
     def _predecessor(self, new: Origin) -> tuple[Stored | None, Given]:
         """The track that a song was before its file moved, and the metadata that it had."""
         for stored in self._take_each(self._orphans.get((new.content, new.position), []), new):
-            return stored, overrides(stored.entry())
+            return stored, given_values(stored.entry())
         return None, self._left_behind.pop((new.content, new.position), {})
 
     def _away_twin(self, new: Origin) -> Stored | None:

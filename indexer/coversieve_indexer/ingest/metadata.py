@@ -1,25 +1,25 @@
-"""A list that gives IDs a duration, tempo, title or artist in place of the file's own."""
+"""Reads a table that gives tracks their metadata, and files their IDs."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from coversieve.errors import InputError
+from coversieve.fields import LONGEST_VALUE, Given, check_value
 from coversieve.formats import cells, naming, table
 from coversieve.formats.text import read_sheets
-from coversieve.store.columns import Entry
-from coversieve.track import MAX_DURATION, Track, normalize_id
+from coversieve.track import MAX_DURATION, normalize_id
 
-# The order gives each field its bit in `Origin.overridden`.
 _FIELDS = {
     "duration": ("duration", "duration_s", "duration_sec", "duration_seconds", "seconds", "length"),
     "tempo": ("tempo", "bpm", "tempo_bpm"),
     "title": ("title", "song", "track_name"),
     "artist": ("artist", "artist_name", "performer"),
+    "work_id": ("work_id",),
+    "path": ("path", "file_path"),
 }
+# Under any other heading, the track is named by its file, and has no ID of the user's.
+_OWN_ID = {"own id": table.ID_HEADINGS[:3]}
 # Headings that settle what a duration means.
 _DURATIONS = {
     "duration_ms": ("duration_ms", "length_ms", "milliseconds"),
@@ -30,30 +30,57 @@ _LIMITS = {"duration": MAX_DURATION, "tempo": 1000}
 _HOURS_OR_MINUTES = re.compile(r"(0*[1-9]\d*:\d\d):00")
 _SURELY_WITH_HOURS = re.compile(r"0+:\d\d:(?!00$).+")
 
-Given = dict[str, Any]
+
+class Metadata(NamedTuple):
+    given: dict[str, Given]
+    """By track ID."""
+    paths: dict[str, str]
+    """The file of each ID that has one, as the table writes it."""
 
 
-def read_metadata(path: Path) -> dict[str, Given]:
-    metadata: dict[str, Given] = {}
+def read_metadata(path: Path) -> Metadata:
+    metadata = Metadata({}, {})
     with naming(path):
-        columns = {"id": table.ID_HEADINGS, **_FIELDS, **_DURATIONS}
-        records = table.records(read_sheets(path), columns, ["id"])
+        columns = {"id": table.ID_HEADINGS, **_FIELDS, **_OWN_ID, **_DURATIONS}
+        records = table.records(read_sheets(path), columns, ["id"], with_others=True)
         numbers = _Numbers([row for _, row in records])
         for line, row in records:
-            track_id, place = normalize_id(row.pop("id")), f"line {line}"
-            if not track_id:
-                raise InputError(f"{place}: the track ID is empty. Fill it in, or remove the row.")
-            given = metadata.setdefault(track_id, {})
-            for column, cell in row.items():
-                if column in _DURATIONS and "duration" in row:
-                    continue
-                field = "duration" if column in _DURATIONS else column
-                value = numbers.of(column, cell, place) if field in _LIMITS else cells.wording(cell)
-                if value and given.setdefault(field, value) != value:
-                    raise InputError(
-                        f"{place}: {track_id} has a second, different {field}. Keep one."
-                    )
+            try:
+                _take_row(row, numbers, metadata)
+            except InputError as error:
+                raise InputError(f"line {line}: {error}") from None
     return metadata
+
+
+def _take_row(row: dict[str, str], numbers: "_Numbers", metadata: Metadata) -> None:
+    named, is_own = row.pop("id"), row.pop("own id", None)
+    if not (track_id := normalize_id(named)):
+        raise InputError("the track ID is empty. Fill it in, or remove the row.")
+    if is_own and not cells.is_absent(path := row.pop("path", "")):
+        if metadata.paths.setdefault(track_id, path) != path:
+            raise InputError(f"{track_id} has a second, different path. Keep one.")
+    elif row.get("path") == named:
+        del row["path"]
+    check_value("ID", track_id)
+    given = metadata.given.setdefault(track_id, {})
+    for column, cell in row.items():
+        field, value = column, cells.plain(cell)
+        if column in _FIELDS or column in _DURATIONS:
+            if column in _DURATIONS and "duration" in row:
+                continue
+            field = "duration" if column in _DURATIONS else column
+            value = _own_value(column, cell, numbers)
+        if len(cell) > LONGEST_VALUE:
+            check_value(field, cell)
+        if value and given.setdefault(field, value) != value:
+            raise InputError(f"{track_id} has a second, different {field}. Keep one.")
+
+
+def _own_value(column: str, cell: str, numbers: "_Numbers") -> Any:
+    if column in _LIMITS or column in _DURATIONS:
+        return numbers.of(column, cell)
+    # A mark for having none would make one work of all such tracks.
+    return "" if column == "work_id" and cells.is_absent(cell) else cells.wording(cell)
 
 
 class _Numbers:
@@ -64,22 +91,22 @@ class _Numbers:
         self._mark = cells.decimal_mark(row.get(name, "") for row in rows for name in numeric)
         self._has_hours = any(_SURELY_WITH_HOURS.fullmatch(row.get("duration", "")) for row in rows)
 
-    def of(self, column: str, cell: str, place: str) -> float | None:
+    def of(self, column: str, cell: str) -> float | None:
         """None for an empty cell, 0 or a mark of absence, which all mean unknown."""
         if cells.is_absent(cell):
             return None
         field = "tempo" if column == "tempo" else "duration"
-        value = cells.number(cell) if field == "tempo" else self._seconds(column, cell, place)
+        value = cells.number(cell) if field == "tempo" else self._seconds(column, cell)
         # A spreadsheet holds a time as a fraction of a day.
         if value is None or not (value == 0 or 1 <= value <= _LIMITS[field]):
             unit = "seconds" if field == "duration" else "beats a minute"
             raise InputError(
-                f"{place}: the {field} is {cell!r}. Give {unit} as a plain number from 1 to "
+                f"the {field} is {cell!r}. Give {unit} as a plain number from 1 to "
                 f"{_LIMITS[field]}, or nothing."
             )
         return value
 
-    def _seconds(self, column: str, cell: str, place: str) -> float | None:
+    def _seconds(self, column: str, cell: str) -> float | None:
         if column == "duration_ms":
             whole = re.sub("[.,]", "", cell) if cells.is_ambiguous(cell) else cell
             return (value := cells.number(whole, self._mark)) and value / 1000
@@ -87,38 +114,14 @@ class _Numbers:
             cell = cell.removesuffix(":00")
         elif column == "duration" and not self._has_hours and _HOURS_OR_MINUTES.fullmatch(cell):
             raise InputError(
-                f"{place}: the duration {cell} could be hours, or minutes and seconds that a "
+                f"the duration {cell} could be hours, or minutes and seconds that a "
                 "spreadsheet took for a time of day. Head the column `min:sec` or `h:min:sec`."
             )
         value = cells.clock_seconds(cell) if ":" in cell else cells.number(cell, self._mark)
         could_be_thousands = cells.is_ambiguous(cell) and 1000 * (value or 0) <= MAX_DURATION
         if could_be_thousands and not self._mark:
             raise InputError(
-                f"{place}: the separator in the duration {cell} could mark thousands or decimals. "
+                f"the separator in the duration {cell} could mark thousands or decimals. "
                 "Write it with no thousands separator, or with other than three decimals."
             )
         return value
-
-
-def overrides(entry: Entry) -> Given:
-    """The fields of a stored track that an earlier list gave."""
-    return {
-        field: getattr(entry.track, field)
-        for bit, field in enumerate(_FIELDS)
-        if entry.origin.overridden >> bit & 1
-    }
-
-
-def reads_alike(stored: Entry, track: Track) -> bool:
-    """Whether a file, read again, gave what is stored of it, apart from a list's values."""
-    old = stored.track
-    same_length = old.duration == track.duration or "duration" in overrides(stored)
-    return same_length and old.kind == track.kind and np.array_equal(old.chroma, track.chroma)
-
-
-def with_metadata(entry: Entry, given: Given) -> Entry:
-    if not given:
-        return entry
-    bits = sum(1 << bit for bit, field in enumerate(_FIELDS) if field in given)
-    origin = entry.origin._replace(overridden=entry.origin.overridden | bits)
-    return replace(entry, track=replace(entry.track, **given), origin=origin)

@@ -12,11 +12,11 @@ from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import U64
+from coversieve.fields import Given
 from coversieve.options import ReadOptions
 from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
 from coversieve.store.files import map_arrays
-from coversieve_indexer.ingest.metadata import Given
 from coversieve_indexer.ingest.reading import Reading, Task
 from coversieve_indexer.ingest.sources import Found, takes_flags
 from coversieve_indexer.ingest.summary import Summary
@@ -52,8 +52,11 @@ def _options(flags: bytes) -> ReadOptions:
 
 
 class Planner:
-    def __init__(self, writer: Writer, metadata: dict[str, Given], renamed: set[str]) -> None:
-        """`renamed` are the source folders that were known by another name until this run."""
+    def __init__(
+        self, writer: Writer, metadata: dict[str, Given], ids: dict[str, str], renamed: set[str]
+    ) -> None:
+        """`ids` are the user's own, by path. `renamed` sources had another name until this run."""
+        self._ids = ids
         self._writer = writer
         self._renamed = renamed
         self._metadata = metadata
@@ -65,7 +68,8 @@ class Planner:
 
     def task(self, found: Found) -> Task:
         options = _options(to_json(found.source.read or {}))
-        duration = self._metadata and self._metadata.get(found.full_id(), {}).get("duration")
+        given = self._metadata and self._metadata.get(self._ids.get(found.path) or found.full_id())
+        duration = given and given.get("duration")
         if duration and options.frame_rate is None and takes_flags(found.path):
             options = options.model_copy(update={"duration": duration})
         try:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from hashlib import file_digest
 from pathlib import Path
 
+import numpy as np
 from xxhash import xxh3_64
 
 from coversieve.errors import InputError, NoChromaError
 from coversieve.extract.feature import Values
 from coversieve.formats import explaining_faults, open_tracks
 from coversieve.options import ReadOptions
+from coversieve.store.columns import Entry
 from coversieve.track import Track
 from coversieve_indexer.ingest.sources import Found
 from coversieve_indexer.workers.local import time_limit
@@ -97,6 +99,13 @@ def extract(model: StoredModel, timeout: float, job: Task | Reading) -> Reading:
     for position, track in reading.tracks.items():
         reading.features[position] = model.extract(track)
     return reading
+
+
+def reads_alike(stored: Entry, track: Track) -> bool:
+    """Whether a file, read again, gave what is stored of it, apart from a table's values."""
+    old = stored.track
+    same_length = old.duration == track.duration or "duration" in stored.given
+    return same_length and old.kind == track.kind and np.array_equal(old.chroma, track.chroma)
 
 
 def content_hash(path: Path) -> int:

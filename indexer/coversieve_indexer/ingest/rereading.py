@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from coversieve.errors import InputError
-from coversieve_indexer.ingest.metadata import reads_alike
 from coversieve_indexer.ingest.places import spelled
 from coversieve_indexer.ingest.plan import Planner, stamp_of
-from coversieve_indexer.ingest.reading import Reading, Task
+from coversieve_indexer.ingest.reading import Reading, Task, reads_alike
 from coversieve_indexer.ingest.sources import Sources, printable, takes_flags
 from coversieve_indexer.ingest.vanished import Whereabouts
 from coversieve_indexer.write.paths import innermost

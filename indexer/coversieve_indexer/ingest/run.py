@@ -10,11 +10,14 @@ from pathlib import Path
 
 from coversieve.models.model import Model
 from coversieve.progress import Progress
-from coversieve.store.columns import Entry, text_keys
+from coversieve.store.columns import text_keys
 from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, fit_codebook
 from coversieve_indexer.ingest.changes import ChangeResolver
-from coversieve_indexer.ingest.metadata import Given, read_metadata, with_metadata
+from coversieve_indexer.ingest.editing import edit_tracks
+from coversieve_indexer.ingest.listed import listed_files, rename_tracks, sources_of
+from coversieve_indexer.ingest.metadata import Metadata, read_metadata
 from coversieve_indexer.ingest.options import IndexOptions
+from coversieve_indexer.ingest.own_ids import OwnIds
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.ingest.plan import Job, Planner, batches, task_of
 from coversieve_indexer.ingest.reading import Reading, Task, extract, read_file
@@ -31,7 +34,6 @@ COMMIT_SECONDS = 15
 _SAMPLE_FILES = 50_000
 # Nothing is committed before the sample is read, and audio has few frames for its size.
 _SAMPLE_BYTES = 512 << 20
-_IDS_PER_LOOKUP = 1024
 
 
 def index(
@@ -41,11 +43,16 @@ def index(
     options: IndexOptions | None = None,
     progress: Progress | None = None,
 ) -> Summary:
-    """Index files and folders, each given as `PATH` or `NAME=PATH`."""
+    """Index files and folders, each given as `PATH` or `NAME=PATH`.
+
+    With none, the files are those that the metadata lists, if it lists any.
+    """
     options = options or IndexOptions()
     parsed = dict(map(parse, sources))
-    metadata = read_metadata(options.metadata) if options.metadata else {}
-    with Writer.open(catalog, create=bool(sources), grace=options.grace) as writer:
+    metadata = read_metadata(options.metadata) if options.metadata else Metadata({}, {})
+    create = bool(sources or metadata.paths)
+    with Writer.open(catalog, create=create, grace=options.grace) as writer:
+        writer.check_room_for(set().union(*metadata.given.values()))
         return _Run(writer, parsed, metadata, workers, options, progress or Progress()).run()
 
 
@@ -76,7 +83,7 @@ class _Run:
         self,
         writer: Writer,
         given: dict[Path, str | None],
-        metadata: dict[str, Given],
+        metadata: Metadata,
         workers: Workers,
         options: IndexOptions,
         progress: Progress,
@@ -91,12 +98,19 @@ class _Run:
         self._whereabouts = Whereabouts(writer, forgotten)
         flags = options.read.model_dump(mode="json", exclude_unset=True, exclude_none=True)
         places = _remembered(writer)
+        roots = [*map(str, given), *(source.root for source in places.roots())]
+        self._ids = listed_files(metadata.paths, options.metadata or Path(), roots)
+        self._only = None if given else list(self._ids)
+        given = given or sources_of(self._ids, places)
         renamed = follow_renames(writer, places, given.items(), self._whereabouts, flags)
-        self._sources = Sources(given, places.items(), writer.folder, flags, options.reread)
-        self._planner = Planner(writer, metadata, renamed)
-        self._changes = ChangeResolver(
-            writer, metadata, self._summary, self._sources, self._whereabouts, options
+        self._sources = Sources(
+            given, places.items(), writer.folder, flags, options.reread, self._only
         )
+        self._planner = Planner(writer, metadata.given, self._ids, renamed)
+        self._changes = ChangeResolver(
+            writer, metadata.given, self._summary, self._sources, self._whereabouts, options
+        )
+        self._own_ids = OwnIds(writer, self._ids)
         self._committed_at = time.monotonic()
 
     def run(self) -> Summary:
@@ -104,12 +118,13 @@ class _Run:
         if not self._options.reread:
             self._progress.stage("Checking the flags")
             refuse_changes(writer, self._sources, self._planner, self._whereabouts, self._read)
+        renamed = self._rename_tracks()
         files, sample = self._survey()
         sampled = self._fit_model(sample) if writer.manifest.model is None else {}
         self._progress.stage("Indexing", files)
         needed = self._planner.needed(self._sources.walk(Walk()), summary, self._progress)
         self._extract(sampled.pop(task.stamp, task) for task in needed)
-        self._apply_metadata()
+        self._apply_metadata(renamed)
         self._remove_vanished()
         record_inodes(self._sources.places, self._sources.folders, self._whereabouts)
         self._planner.store_skipped()
@@ -180,7 +195,7 @@ class _Run:
 
     def _take(self, readings: list[Reading]) -> None:
         self._commit_if_due()
-        self._changes.admit(readings)
+        self._changes.admit(readings, self._own_ids.give(readings))
         for reading in readings:
             for cause in reading.problems:
                 self._fail(reading.task.found.path, cause)
@@ -204,24 +219,36 @@ class _Run:
             self._summary.problems.append(problem)
         self._progress.warn(f"Left out {problem.path}: {problem.cause}")
 
-    def _apply_metadata(self) -> None:
-        """Give the list's values to the tracks whose files were not read again."""
-        ids = list(self._metadata)
-        for first in range(0, len(ids), _IDS_PER_LOOKUP):
-            self._commit_if_due()
-            some = [
-                id_
-                for id_ in ids[first : first + _IDS_PER_LOOKUP]
-                if id_ not in self._writer.pending
-            ]
-            stored = self._writer.find_ids(some)
-            self._name_unmatched([track_id for track_id in some if track_id not in stored])
-            for track_id, held in stored.items():
-                given, track = self._metadata[track_id], held.segment.track(held.row)
-                if any(getattr(track, field) != value for field, value in given.items()):
-                    self._writer.edit(held, with_metadata(Entry(track, held.origin, {}), given))
-                    self._summary.updated += 1
-                    self._summary.unchanged = max(self._summary.unchanged - 1, 0)
+    def _rename_tracks(self) -> set[str]:
+        """Returns their new IDs."""
+        renamed = set()
+        for track, refusal in rename_tracks(self._writer, self._ids):
+            if refusal:
+                self._fail(path := track.origin.path, refusal)
+                # Its row of the table is about this file, and not about the ID's holder.
+                del self._metadata.given[self._ids.pop(path)]
+            else:
+                renamed.add(self._ids[track.origin.path])
+        if self._ids:
+            self._commit()
+        return renamed
+
+    def _apply_metadata(self, renamed: set[str]) -> None:
+        summary, refused = self._summary, self._changes.refused_ids
+        table = {id_: given for id_, given in self._metadata.given.items() if id_ not in refused}
+        changed, unmatched = edit_tracks(self._writer, table, self._progress)
+        summary.updated += len(changed | renamed)
+        summary.unchanged = max(summary.unchanged - len(changed | renamed), 0)
+        summary.unmatched_metadata = len(unmatched)
+        summary.unmatched_ids = unmatched[:MAX_LISTED_PROBLEMS]
+        for track_id in summary.unmatched_ids:
+            self._progress.warn(f"The metadata lists {track_id!r}, and no track has that ID.")
+        if self._only is not None:
+            for track_id in sorted(
+                (self._metadata.paths.keys() & unmatched) - {*self._ids.values()}
+            ):
+                cause = "There is no such file, or an earlier row has it. Check the table's path."
+                self._fail(self._metadata.paths[track_id], cause)
 
     def _remove_vanished(self) -> None:
         synced = self._sources.folders if self._options.sync else []
@@ -229,10 +256,3 @@ class _Run:
             self._commit()
         state = self._writer, self._sources.places, self._whereabouts, self._changes
         Removal(*state, self._summary, self._progress).settle(synced)
-
-    def _name_unmatched(self, ids: list[str]) -> None:
-        named = self._summary.unmatched_ids
-        self._summary.unmatched_metadata += len(ids)
-        for track_id in ids[: MAX_LISTED_PROBLEMS - len(named)]:
-            named.append(track_id)
-            self._progress.warn(f"The metadata lists {track_id!r}, and no track has that ID.")

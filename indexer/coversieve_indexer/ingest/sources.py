@@ -89,15 +89,20 @@ class Sources:
         catalog: Path,
         flags: Flags | None = None,
         reread: bool = False,
+        only: list[str] | None = None,
     ) -> None:
-        """`flags` join the remembered ones. Only `reread` takes them into inner sources."""
+        """`flags` join the remembered ones. Only `reread` takes them into inner sources.
+
+        With `only`, those files are read, and nothing else in the sources.
+        """
         self.former = Places(known)
         self.places = Places(self.former)
         self._catalog = str(catalog.resolve())
         self._names = {str(path): name for path, name in given.items()}
         folders = {str(path) for path in given if path.is_dir()}
         self.folders = sorted(folders)
-        self._files = [path for path in self._names if path not in folders]
+        self._files = only or [path for path in self._names if path not in folders]
+        self._walked = [] if only else self.folders
         flags = flags or {}
         for path, source in self.former.items():
             if self.includes(path):
@@ -132,7 +137,7 @@ class Sources:
         yield from (self.found(path, asked_for=True) for path in self._files)
         # Each of these is dealt with on its own, so no walk enters it from outside.
         visited = {self._catalog, *self._names}
-        for folder in self.folders:
+        for folder in self._walked:
             yield from self._walk_folder(folder, self.found(folder).source, visited, walk)
 
     def _walk_folder(

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection
+from pathlib import Path
 
-from coversieve.store.columns import text_keys
+from coversieve.store.columns import Origin, text_keys
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.write.paths import ancestors, innermost
 from coversieve_indexer.write.writer import Writer
@@ -16,6 +17,14 @@ def is_missing(path: str) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def is_as_recorded(origin: Origin) -> bool:
+    try:
+        status = Path(origin.path).stat()
+    except OSError:
+        return False
+    return (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified_ns)
 
 
 class Whereabouts:

@@ -14,14 +14,16 @@ from coversieve.extract.feature import Feature, State
 from coversieve.extract.music import MUSIC
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
-from coversieve.store.columns import TABLES
+from coversieve.store.columns import TABLES, Columns
 from coversieve.store.files import StoredFile, verify
 from coversieve.store.manifest import FORMAT, FeatureRecord, Manifest, read_fields
-from coversieve.store.segment import Segment
+from coversieve.store.metadata import field_columns
+from coversieve.store.segment import Segment, write_table
 from coversieve_indexer.write.writer import Writer
 
 _FEATURE_VERSION = 1
 """What their features are by today's count. One whose version has risen is computed again."""
+_OVERRIDDEN_BITS = {"duration": 1, "tempo": 2, "title": 4, "artist": 8, "id": 0}
 
 
 def read_any_manifest(folder: Path) -> Manifest:
@@ -30,7 +32,7 @@ def read_any_manifest(folder: Path) -> Manifest:
     if fields["format"] < FORMAT:
         for segment in fields["segments"]:
             bags, arrays = segment.pop("files")
-            segment["tables"] = {"chroma": arrays}
+            segment["tables"], segment["metadata"] = {"chroma": arrays}, ()
             segment["features"] = {"bags": {"version": 0, "files": [bags]}}
     return Manifest.model_validate(fields)
 
@@ -49,11 +51,7 @@ def split(writer: Writer, segment: Segment) -> None:
         arrays = writer.write_file("segment", arrays_of(feature.columns) | states, feature.name)
         return FeatureRecord(version=_FEATURE_VERSION, files=(*files, arrays))
 
-    tables = {
-        table: writer.write_file("segment", arrays_of(columns), table)
-        for table, columns in TABLES.items()
-        if table != "chroma"
-    }
+    tables = {"origin": writer.write_file("segment", arrays_of(TABLES["origin"]), "origin")}
     staying = {name: old.arrays[name] for name in arrays_of(TABLES["chroma"])}
     features = {
         PROFILE.name: copied(PROFILE),
@@ -61,7 +59,17 @@ def split(writer: Writer, segment: Segment) -> None:
         PROGRESSION.name: copied(PROGRESSION),
     }
     tables["chroma"] = old.model_copy(update={"arrays": staying})
-    writer.revise(segment, tables=tables, features=features)
+    metadata = write_table(writer.folder, "metadata", [_metadata_of(segment)])
+    writer.revise(segment, tables=tables, metadata=(metadata,), features=features)
+
+
+def _metadata_of(segment: Segment) -> Columns:
+    columns: Columns = {}
+    for field, bit in _OVERRIDDEN_BITS.items():
+        texts = segment.ragged.get(field)
+        values = texts.texts() if texts else segment.arrays[field].tolist()
+        columns |= field_columns(field, values, segment.arrays["overridden"] & bit > 0)
+    return columns
 
 
 def described_with_noise(segment: Segment) -> Bool:

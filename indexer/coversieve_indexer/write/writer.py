@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,24 +14,25 @@ from coversieve.arrays import I64, U64, Array
 from coversieve.errors import CatalogBusyError, CatalogError
 from coversieve.extract import FEATURES
 from coversieve.extract.feature import Values
+from coversieve.fields import check_count
 from coversieve.models.model import Model
-from coversieve.store.columns import TABLES, Columns, Entry, Origin, columns_of, joined, text_keys
+from coversieve.store.columns import Entry, Origin, text_keys
 from coversieve.store.files import FILE_NAME, StoredFile, new_stem, write_arrays
 from coversieve.store.manifest import (
     MANIFEST,
     FeatureRecord,
     Manifest,
-    SegmentRecord,
     is_uncommitted,
     publish_manifest,
     read_manifest,
 )
 from coversieve.store.ragged import Ragged
-from coversieve.store.segment import Segment, write_table
+from coversieve.store.segment import Segment, other_fields
 from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.write import merging
 from coversieve_indexer.write.lock import write_lock
 from coversieve_indexer.write.paths import innermost
+from coversieve_indexer.write.segments import write_edited, write_merged
 from coversieve_indexer.write.stored_model import StoredModel
 
 
@@ -53,13 +54,17 @@ class Stored(NamedTuple):
     def origin(self) -> Origin:
         return self.segment.origin(self.row)
 
+    @property
+    def given(self) -> frozenset[str]:
+        return self.segment.given(self.row)
+
     def value(self, column: str) -> Any:
         return self.segment.arrays[column].item(self.row)
 
     def entry(self) -> Entry:
         stored = _features_of(self.segment, np.array([self.row]))
         features = {name: values[0] for name, values in stored.items()}
-        return Entry(self.segment.track(self.row), self.origin, features)
+        return Entry(self.segment.track(self.row), self.origin, features, self.given)
 
 
 class Writer:
@@ -74,7 +79,7 @@ class Writer:
         self.segments = [Segment(folder, record) for record in self.manifest.segments]
         self.pending: dict[str, Entry] = {}
         self._pending_bytes = 0
-        self._edits: defaultdict[Segment, dict[int, Entry]] = defaultdict(dict)
+        self._edits: defaultdict[Segment, dict[str, dict[int, Any]]] = defaultdict(dict)
 
     @classmethod
     @contextmanager
@@ -130,7 +135,7 @@ class Writer:
         return found
 
     def find_ids(self, ids: Sequence[str]) -> dict[str, Stored]:
-        hits = zip(ids, self.find("id_key", text_keys(ids)), strict=True)
+        hits = zip(ids, self.find("id.key", text_keys(ids)), strict=True)
         return {wanted: hit for wanted, some in hits for hit in some if hit.id == wanted}
 
     def tracks_in(self, places: Collection[str]) -> Iterator[tuple[str, Stored]]:
@@ -152,9 +157,13 @@ class Writer:
         self.pending[entry.track.id] = entry
         self._pending_bytes += entry.track.chroma.nbytes
 
-    def edit(self, stored: Stored, entry: Entry) -> None:
-        """Give a committed track the entry's metadata. Its chroma and features stay on disk."""
-        self._edits[stored.segment][stored.row] = entry
+    def edit(self, segment: Segment, field: str, values: Iterable[tuple[int, Any]]) -> None:
+        """Give some committed rows a value each. The caller sees to it that IDs stay unique."""
+        self._edits[segment].setdefault(field, {}).update(values)
+
+    def check_room_for(self, fields: Collection[str]) -> None:
+        if not all(any(field in each.fields for each in self.segments) for field in fields):
+            check_count([*fields, *other_fields(self.segments)])
 
     def remove(self, stored: Stored) -> None:
         stored.segment.live[stored.row] = False
@@ -179,7 +188,8 @@ class Writer:
         if self.manifest.version == 0 and not self.pending:
             return
         while self._edits:
-            self._write_edits(*self._edits.popitem())
+            segment, edits = self._edits.popitem()
+            self.revise(segment, metadata=write_edited(self.folder, segment, edits))
         self.segments = [segment for segment in self.segments if segment.live.any()]
         if self.pending:
             self._merge(merging.to_absorb(self.segments), list(self.pending.values()))
@@ -216,39 +226,23 @@ class Writer:
         segment: Segment,
         *,
         tables: Mapping[str, StoredFile] | None = None,
+        metadata: tuple[StoredFile, ...] = (),
         features: Mapping[str, FeatureRecord] | None = None,
     ) -> None:
         """Put new files in the place of some of a segment's, or add them to it."""
         record = segment.record.with_live(segment.live)
-        files = {"tables": {**record.tables, **(tables or {})}}
         record = record.model_copy(
-            update=files | {"features": {**record.features, **(features or {})}}
+            update={
+                "tables": {**record.tables, **(tables or {})},
+                "metadata": metadata or record.metadata,
+                "features": {**record.features, **(features or {})},
+            }
         )
         self.segments[self.segments.index(segment)] = Segment(self.folder, record)
 
-    def _write_edits(self, segment: Segment, edits: dict[int, Entry]) -> None:
-        order = np.arange(segment.rows)
-        order[list(edits)] = segment.rows + np.arange(len(edits))
-        old, new = segment.columns("metadata"), columns_of(list(edits.values()))
-        columns = {name: joined(column, new[name])[order] for name, column in old.items()}
-        self.revise(segment, tables={"metadata": write_table(self.folder, "metadata", [columns])})
-
     def _merge(self, old: list[Segment], added: list[Entry]) -> None:
         """Replace some segments by one that has their live rows and the added tracks."""
-        live = {segment: np.flatnonzero(segment.live) for segment in old}
-        new: list[Columns] = [columns_of(added)] if added else []
-        tables = {}
-        for table in TABLES:
-            parts = [each.columns(table, None if each.live.all() else live[each]) for each in old]
-            tables[table] = write_table(self.folder, table, parts + new)
-        features = {}
-        for feature in FEATURES:
-            pieces = [feature.read(segment, rows) for segment, rows in live.items()]
-            pieces += [feature.stacked([entry.features for entry in added])]
-            values = {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
-            features[feature.name] = feature.write(self.folder, values)
-        rows = len(added) + sum(map(len, live.values()))
-        record = SegmentRecord(rows=rows, tables=tables, features=features)
+        record = write_merged(self.folder, old, added)
         self.segments = [segment for segment in self.segments if segment not in old]
         self.segments.append(Segment(self.folder, record))
 
