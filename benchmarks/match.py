@@ -1,6 +1,7 @@
 """How well `match` does: on dev, on covers80, across kinds of chroma, and on altered audio.
 
     python -m benchmarks.match dev [--matcher NAME]
+    python -m benchmarks.match works
     python -m benchmarks.match large [--tracks N] [--every N]
     python -m benchmarks.match covers80 FOLDER [--matcher NAME]
     python -m benchmarks.match rules FOLDER
@@ -29,7 +30,9 @@ from coversieve.evaluate import tables
 from coversieve.evaluate.experiment import Experiment, trials_of
 from coversieve.evaluate.labels import Works, labels_from_folders, read_labels
 from coversieve.evaluate.matching import match_figures
+from coversieve.evaluate.metrics import WorkResampler
 from coversieve.extract.query import Query
+from coversieve.kernels.pool import parallel_map
 from coversieve.options import MatchOptions
 from coversieve.progress import Progress
 from coversieve.search.match import match
@@ -51,11 +54,40 @@ def evaluate(folder, matcher, *labels):
 
 def dev_catalog():
     reading = ["--frame-rate", str(FRAME_RATE), "--first-pitch", "A"]
-    return indexed("dev", data_folder() / "shs100k/dev", *reading)
+    works = ["--metadata", data_folder() / "shs100k/dev.csv"]
+    return indexed("dev", data_folder() / "shs100k/dev", *reading, *works)
 
 
 def dev(arguments):
     evaluate(dev_catalog(), arguments.matcher, "--labels", data_folder() / "shs100k/dev.csv")
+
+
+def works(_):
+    """Dev's first work, by its best track and pooled. A false one has the query's work removed."""
+    catalog = Catalog.open(dev_catalog())
+    tracks = catalog.tracks(limit=10_000).tracks
+
+    def judged(track):
+        outcomes = []
+        for group_by in (None, "work"):
+            own, other = (
+                catalog.match(track.id, group_by=group_by, exclude=exclude)
+                for exclude in (None, {"work_id": track.work_id})
+            )
+            own, other = ((found.works or found.matches)[0] for found in (own, other))
+            is_right, sure = own.work_id == track.work_id, ("copy", "cover")
+            right = [is_right, is_right and own.verdict in sure]
+            outcomes.append([*right, other.verdict in sure, other.verdict != "other"])
+        return outcomes
+
+    by_track, pooled = np.array(parallel_map(judged, tracks), float).transpose(1, 2, 0)
+    estimate = WorkResampler(np.array([track.work_id for track in tracks])).estimate
+    names = "first work is right", "and is reported", "false cover", "false cover or possible"
+    rows = [
+        [name, f"{old.sum():.0f}", f"{new.sum():.0f}", tables.worded(estimate(new - old))]
+        for name, old, new in zip(names, by_track, pooled, strict=True)
+    ]
+    print_table([f"of {len(tracks):,} queries", "best track", "pooled", "paired gain"], rows)
 
 
 def large(arguments):
@@ -183,6 +215,7 @@ def not_music(arguments):
 def main():
     parts = {
         "dev": dev,
+        "works": works,
         "large": large,
         "covers80": covers80,
         "rules": rules,
@@ -199,7 +232,7 @@ def main():
     parser.add_argument("--tracks", type=int, default=100_000)
     parser.add_argument("--every", type=int, default=4, help="Take one recording in so many.")
     arguments = parser.parse_args()
-    if arguments.folder is None and arguments.part not in ("dev", "large"):
+    if arguments.folder is None and arguments.part not in ("dev", "works", "large"):
         parser.error(f"{arguments.part} needs a folder")
     parts[arguments.part](arguments)
 

@@ -15,7 +15,7 @@ from coversieve.audio.spectra import SAMPLE_RATE
 from coversieve.extract.query import Query
 from coversieve.models import score
 from coversieve.models.model import Model
-from coversieve.options import Matcher
+from coversieve.options import Matcher, MatchOptions
 from coversieve.search import retrieve
 from coversieve.search.match import search
 from coversieve.search.rerank import expand_query, update_prior
@@ -105,7 +105,7 @@ def test_covers_found_make_others_likelier_but_make_no_first_cover(song_catalog)
     def with_and_without(track):
         query = Query.of(song_catalog.snapshot, track)
         rows = np.setdiff1d(np.arange(len(song_catalog)), query.row or [])
-        found = search(query, lambda count: rows[:count], len(rows), "learned")
+        found = search(query, lambda count: rows[:count], MatchOptions(shortlist=len(rows)))
         return update_prior(expand_query(found.scored)).probabilities, found.scored.probabilities
 
     with_three = next(each for each in all_ids(song_catalog) if each.endswith("cover-3"))

@@ -64,8 +64,11 @@ def test_a_released_catalog_keeps_all_that_it_held(number, tmp_path):
     for old, new in zip(before.segments, catalog.snapshot.segments, strict=True):
         assert old.removed == new.record.removed
         for name, array in map_arrays(folder, old.tables["chroma"]).items():
-            if (number, name) != (1, "progression"):
-                np.testing.assert_array_equal(new.arrays[name], array, name)
+            if name == "overridden":
+                for bit, field in enumerate(("duration", "tempo", "title", "artist")):
+                    np.testing.assert_array_equal(new.is_given(field), array >> bit & 1)
+            elif not name.startswith("search") and (number, name) != (1, "progression"):
+                np.testing.assert_array_equal(new.arrays[name.replace("id_", "id.")], array, name)
     words = map_arrays(folder, before.model)["codebook"]
     np.testing.assert_array_equal(model_of(catalog.snapshot).codebook.words, words)
 

@@ -18,18 +18,19 @@ from coversieve.models.score import COVER_PROBABILITY
 from coversieve.options import DEFAULT_MATCHER, MatchOptions
 from coversieve.progress import Progress
 from coversieve.reject.pruner import Pruner
+from coversieve.search.copies import ALBUM_FRAMES, CLIP_FRAMES
 from coversieve.search.match import Found, search
 from coversieve.search.rerank import Scored, rerank
 from coversieve.search.same_recording import as_copy
 from coversieve.search.shortlist import QUERY, alignments, prepare
-from coversieve.search.tracks import TrackFeatures, of_chroma, of_rows
+from coversieve.search.tracks import TrackFeatures, of_chroma
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE
 
 _NEGLIGIBLE = 0.02
 _MOST_LEFT_OVER, _MOST_SHARE_LEFT_OVER = 20 * FRAME_RATE, 0.1
 """Of a track's music outside what it shares, if it is to count as shared whole."""
-_SHORTEST_SONG, _SHORT_SONG, _LONGEST_SONG = (each * FRAME_RATE for each in (45, 100, 600))
+_SHORTEST_SONG = 45 * FRAME_RATE
 _MOST_CLIP_SHARE = 0.45
 _LEAST_SHARED = 0.4
 """Of both tracks. A link through less, as to a medley, gives way to the others."""
@@ -66,13 +67,14 @@ class Pairs:
 
 def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
     """A track that is known to be a copy is not matched again, and so is no step of a chain."""
-    pairs, pruning = Pairs(list(range(snapshot.size))), MatchOptions().pruning()
+    pairs, options = Pairs(list(range(snapshot.size))), MatchOptions(shortlist=shortlist)
+    pruning = options.pruning()
 
     def searched(rank: int) -> Found | None:
         if pairs.originals[rank] != rank:
             return None
         query = Query.of(snapshot, int(snapshot.id_order.rows[rank]))
-        return search(query, Pruner(query, pruning).best, shortlist, DEFAULT_MATCHER, shortlist)
+        return search(query, Pruner(query, pruning).best, options, most_twins=shortlist)
 
     progress.stage("Matching every track", snapshot.size)
     for rank, found in enumerate(map_batched(searched, range(snapshot.size))):
@@ -119,8 +121,9 @@ def _copies(snapshot: Snapshot, found: Found) -> dict[int, tuple[TrackFeatures, 
     """By rank: those that the search found, and those among twins too many to align."""
     known = {int(found.rows[place]): copy for place, copy in found.scored.copies.found().items()}
     twins = found.retrieved.rows[found.retrieved.leaders == QUERY].tolist()
-    rows = np.array([*known, *(row for row in twins if row not in known)], np.int64)
-    tracks = of_rows(snapshot, rows)
+    rows = [*known, *(row for row in twins if row not in known)]
+    by_row = dict(zip(found.retrieved.rows.tolist(), found.retrieved.tracks, strict=True))
+    tracks = [by_row[row] for row in rows]
     untried = {track.chroma.tobytes(): track for track in tracks[len(known) :]}
     outcomes = parallel_map(partial(as_copy, found.scored.query), list(untried.values()))
     tried = dict(zip(untried, outcomes, strict=True))
@@ -148,12 +151,12 @@ def _rest(
     snapshot: Snapshot, part: TrackFeatures, whole: TrackFeatures, span: tuple[int, int]
 ) -> Rest:
     rest, frames = _outside(whole, span), len(part.frames)
-    may_be_one_song = len(whole.frames) < _LONGEST_SONG
+    may_be_one_song = len(whole.frames) < ALBUM_FRAMES
     if len(rest) < _SHORTEST_SONG or (frames < _SHORTEST_SONG and may_be_one_song):
         return Rest.SAME_SONG
     model = model_of(snapshot)
     scored = rerank(part, prepare([of_chroma(whole.chroma[rest], model)], DEFAULT_MATCHER, model))
     if scored.probabilities[0] >= COVER_PROBABILITY:
         return Rest.SAME_SONG
-    is_clip = may_be_one_song and frames < min(_SHORT_SONG, _MOST_CLIP_SHARE * len(whole.frames))
+    is_clip = may_be_one_song and frames < min(CLIP_FRAMES, _MOST_CLIP_SHARE * len(whole.frames))
     return Rest.PROBABLY_SAME_SONG if is_clip else Rest.OTHER_SONGS

@@ -58,6 +58,9 @@ class MatchFigures(Result):
     """The share of queries for which a version of their work has `is_cover`."""
     cover_reported_without_work: Estimate
     """The share of queries that report a cover when their own work is taken out."""
+    true_cover_possible: Estimate
+    """As the last two, for a verdict of `possible` or better."""
+    possible_without_work: Estimate
     bands: list[Band]
 
 

@@ -1,6 +1,6 @@
 """What `match` ranks and reports, for every labelled query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,10 +11,13 @@ from coversieve.evaluate.figures import Band, MatchFigures
 from coversieve.evaluate.metrics import WorkResampler, average_precision, cover_ranks
 from coversieve.evaluate.scoring import Trial
 from coversieve.kernels.pool import parallel_map
+from coversieve.models.score import COVER_PROBABILITY, POSSIBLE_PROBABILITY
 from coversieve.options import MatchOptions, ProgressionOptions
 from coversieve.progress import Progress
 from coversieve.reject.progression import Progression
-from coversieve.search.match import search_and_expand, worded
+from coversieve.search.match import expanded, search
+from coversieve.search.reply import best, probability_at
+from coversieve.search.rerank import Scored
 
 _BAND_EDGES = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1)
 _AHEAD = 1000
@@ -24,8 +27,10 @@ _AHEAD = 1000
 class _Outcome(NamedTuple):
     precision: float
     first_rank: int
-    reports_version: bool
-    reports_without_work: bool
+    version_probability: float
+    """The highest that the reply gives a version."""
+    stranger_probability: float
+    """The highest in the reply with the query's work taken out."""
     probabilities: F64
     is_version: Bool
 
@@ -42,17 +47,18 @@ def match_figures(
 
     progress.stage("Matching queries", len(trials))
     outcomes = parallel_map(run, trials)
-    precisions, first_ranks, reported, wrongly, probabilities, is_version = zip(
-        *outcomes, strict=True
-    )
+    precisions, first_ranks, own, other, probabilities, is_version = zip(*outcomes, strict=True)
+    rightly, wrongly = np.array(own), np.array(other)
     estimate = WorkResampler(np.array([trial.work for trial in trials])).estimate
     return MatchFigures(
         matcher=options.matcher,
         shortlist=options.aligned(),
         mean_average_precision=estimate(np.array(precisions)),
         mean_first_rank=estimate(np.array(first_ranks)),
-        true_cover_reported=estimate(np.array(reported)),
-        cover_reported_without_work=estimate(np.array(wrongly)),
+        true_cover_reported=estimate(rightly >= COVER_PROBABILITY),
+        cover_reported_without_work=estimate(wrongly >= COVER_PROBABILITY),
+        true_cover_possible=estimate(rightly >= POSSIBLE_PROBABILITY),
+        possible_without_work=estimate(wrongly >= POSSIBLE_PROBABILITY),
         bands=_bands(np.concatenate(probabilities), np.concatenate(is_version)),
     )
 
@@ -68,23 +74,24 @@ def _outcome(trial: Trial, options: MatchOptions) -> _Outcome:
         rows = candidates(limit + len(trial.versions))
         return rows[~np.isin(rows, trial.versions)][:limit]
 
-    found = search_and_expand(query, candidates, options)
-    without_work = search_and_expand(query, strangers, options)
-    is_version = np.isin(found.rows, trial.versions)
+    found = search(query, candidates, options)
+    scored, is_version = expanded(found.scored), np.isin(found.rows, trial.versions)
+    without_work = expanded(search(query, strangers, options).scored)
     costs = ranking.costs.astype(np.float64)
-    costs[found.rows] = -found.scored.scores - _AHEAD
+    costs[found.rows] = -scored.scores - _AHEAD
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])
-    best = zip(worded(query, found, options.top), is_version[found.scored.order], strict=False)
     return _Outcome(
         precision=average_precision(ranks),
         first_rank=ranks[0],
-        reports_version=any(each.is_cover and is_true for each, is_true in best),
-        reports_without_work=any(
-            each.is_cover for each in worded(query, without_work, options.top)
-        ),
-        probabilities=found.scored.probabilities,
+        version_probability=_highest(scored, filter(is_version.item, best(scored, options.top))),
+        stranger_probability=_highest(without_work, best(without_work, options.top)),
+        probabilities=scored.probabilities,
         is_version=is_version,
     )
+
+
+def _highest(scored: Scored, places: Iterable[int]) -> float:
+    return max((probability_at(scored, place) for place in places), default=0)
 
 
 def _bands(probabilities: F64, is_version: Bool) -> list[Band]:

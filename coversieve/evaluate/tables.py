@@ -92,6 +92,10 @@ def match_tables(figures: MatchFigures) -> list[Table]:
         "queries that report a cover with their work removed": worded(
             figures.cover_reported_without_work
         ),
+        "queries that find a true cover at least possible": worded(figures.true_cover_possible),
+        "queries that find one at least possible with their work removed": worded(
+            figures.possible_without_work
+        ),
     }
     bands = [
         [f"{b.low:g}–{b.high:g}", f"{b.pairs:,}", f"{b.mean_probability:.3f}", f"{b.versions:.3f}"]

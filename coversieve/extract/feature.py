@@ -82,16 +82,14 @@ class Feature:
         return np.full(segment.rows, State.PENDING, np.uint8)
 
     def read(self, segment: Segment, rows: I64) -> Values:
-        def column(name: str) -> Array:
-            if not self.is_in(segment):
-                return np.zeros(len(rows), self.columns[name])
-            stored = segment.arrays[name]
-            return (
-                stored[rows // BLOCK, :, rows % BLOCK] if name in self.interleaved else stored[rows]
-            )
-
-        values = {name: column(name) for name in self.columns}
+        values = {name: self.column(segment, name, rows) for name in self.columns}
         return values | {self.state_column: self.states(segment)[rows]}
+
+    def column(self, segment: Segment, name: str, rows: I64) -> Array:
+        if not self.is_in(segment):
+            return np.zeros(len(rows), self.columns[name])
+        stored = segment.arrays[name]
+        return stored[rows // BLOCK, :, rows % BLOCK] if name in self.interleaved else stored[rows]
 
     def write(self, folder: Path, values: Values) -> FeatureRecord:
         """The files of a whole segment's values."""

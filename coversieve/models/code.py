@@ -5,7 +5,9 @@ They hold its Fourier transform along pitch, where a roll only turns each freque
 
 import numpy as np
 
-from coversieve.arrays import F32, I16
+from coversieve.arrays import F32, I16, Array
+from coversieve.kernels import simd
+from coversieve.kernels.jit import kernel
 from coversieve.models.descriptor import CHANNELS
 from coversieve.track import PITCHES
 
@@ -31,6 +33,8 @@ WAVES = np.concatenate(
     axis=1,
 )
 _BASIS = WAVES / np.linalg.norm(WAVES, axis=0)
+_LANES = 16
+_PADDED_BASIS = np.pad(_BASIS.T, ((0, 0), (0, _LANES - PITCHES))).astype(np.float32, order="C")
 
 
 def encode(vector: F32, hub: float) -> I16:
@@ -44,10 +48,19 @@ def encode(vector: F32, hub: float) -> I16:
 
 def decode(codes: I16) -> tuple[F32, F32]:
     """The (tracks, 21, 12) descriptors and the hub terms that codes stand for."""
-    values = codes[:, :SCALE_WORD].copy().view(np.int8).reshape(-1, BANDS, CHANNELS, 2)
-    parts = values.transpose(1, 3, 0, 2).reshape(PITCHES, -1).astype(np.float32)
-    # Unlike BLAS, einsum gives the same bits with any number of threads.
-    by_pitch = np.einsum("pb,bn->pn", _BASIS.astype(np.float32), parts)
-    vectors = np.ascontiguousarray(by_pitch.T).reshape(-1, CHANNELS, PITCHES)
-    vectors *= (codes[:, SCALE_WORD] * np.float32(SCALE_UNIT))[:, None, None]
+    parts = codes[:, :SCALE_WORD].copy().view(np.int8).reshape(-1, BANDS, CHANNELS, 2)
+    vectors = _from_waves(parts, codes[:, SCALE_WORD] * np.float32(SCALE_UNIT), _PADDED_BASIS)
     return vectors, codes[:, HUB_WORD] * np.float32(HUB_UNIT)
+
+
+@kernel
+def _from_waves(parts: Array, scales: F32, basis: F32) -> F32:
+    vectors = np.empty(len(parts) * CHANNELS * PITCHES + _LANES, np.float32)
+    for track in range(len(parts)):
+        for channel in range(CHANNELS):
+            total = simd.splat(0, np.float32, _LANES)
+            for part in range(PITCHES):
+                wave = simd.load(basis, part * _LANES, np.float32, _LANES)
+                total += wave * np.float32(parts[track, part // 2, channel, part % 2])
+            simd.store(vectors, (track * CHANNELS + channel) * PITCHES, total * scales[track])
+    return vectors[:-_LANES].reshape(len(parts), CHANNELS, PITCHES)

@@ -15,10 +15,29 @@ _LANES = 16
 
 def cosines(queries: F32, references: F32) -> F32:
     """(queries, references, 12 transpositions), of descriptors that are (21, 12) each."""
-    rolled = queries[:, :, ROLLS].transpose(0, 2, 1, 3).reshape(len(queries), PITCHES, -1)
-    flat = references.reshape(len(references), rolled.shape[-1])
     # BLAS would round differently with another number of threads.
-    return np.asarray(np.einsum("qkv,rv->qrk", rolled, flat))
+    return _cosines(*(np.require(each, np.float32, ["C", "W"]) for each in (queries, references)))
+
+
+@kernel
+def _cosines(queries: F32, references: F32) -> F32:
+    products = np.empty((len(queries), len(references), PITCHES), np.float32)
+    size = queries.shape[1] * PITCHES
+    rolled, flat = np.zeros((size, _LANES), np.float32), references.reshape(-1, size)
+    for query in range(len(queries)):
+        for at in range(size):
+            for roll in range(PITCHES):
+                rolled[at, roll] = queries[query, at // PITCHES, ROLLS[roll, at % PITCHES]]
+        for reference, values in enumerate(flat):
+            # Three sums at a time, as each addition would otherwise wait for the last.
+            first = second = third = simd.splat(0, np.float32, _LANES)
+            for at in range(0, size, 3):
+                first += simd.load(rolled, at * _LANES, np.float32, _LANES) * values[at]
+                second += simd.load(rolled, (at + 1) * _LANES, np.float32, _LANES) * values[at + 1]
+                third += simd.load(rolled, (at + 2) * _LANES, np.float32, _LANES) * values[at + 2]
+            for roll in range(PITCHES):
+                products[query, reference, roll] = simd.lane(first + second + third, roll)
+    return products
 
 
 @kernel

@@ -41,6 +41,8 @@ class ScoreModel(BaseModel, frozen=True):
     """For each term of the evidence."""
     log_versions: float
     """The log of how many versions a query is taken to have in a catalog, before listening."""
+    pooling: dict[str, float] = {"next_few": 0.37, "recordings": -0.2, "several": 0.6}
+    """For each term by which a work's log odds differ from its best recording's."""
 
     def weigh(self, evidence: Evidence) -> F64:
         """What is missing counts neither for a pair nor against it."""

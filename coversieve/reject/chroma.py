@@ -54,11 +54,9 @@ class Chroma(Nearest[ChromaOptions]):
         def bound(segment: Segment, first: int, start: int, stop: int) -> None:
             arrays = segment.arrays
             codes = arrays["bags.codes"], arrays["bags.errors"][int(rooted)]
-            profiles, out = (
-                (arrays["profile.codes"], arrays["profile"]),
-                (self.query.passing[first:], costs[first:], rolls[first:]),
-            )
-            bag_codes.scan(*codes, *profiles, start, stop, coded, by_oti, *out)
+            profiles = arrays["profile.codes"], arrays["profile"]
+            wanted, out = self.query.passing[first:], (costs[first:], rolls[first:])
+            bag_codes.scan(*codes, *profiles, start, stop, coded, by_oti, wanted, *out)
 
         def rescore_exact(segment: Segment, first: int, rows: I64) -> None:
             _rescore_exact(

@@ -46,4 +46,4 @@ def compare_pair(
     pair: list[Track], features: list[TrackFeatures], options: CompareOptions, model: Model
 ) -> Match:
     scored = rerank(features[0], prepare(features[1:], options.matcher, model))
-    return reply.matches(scored, 1, pair[0], lambda _: pair[1], options.explain)[0]
+    return reply.matches(scored, [0], pair[0], lambda _: pair[1], options.explain)[0]

@@ -13,9 +13,12 @@ from coversieve.search.shortlist import PairFeatures, Shortlist
 from coversieve.search.tracks import TrackFeatures
 from coversieve.track import FRAME_RATE
 
+ALBUM_FRAMES = 600 * FRAME_RATE
+"""A longer track may hold several songs."""
+CLIP_FRAMES = 100 * FRAME_RATE
+"""A track up to this long may be a part of one."""
 _LEAST_COSINE = 0.85
-_ALBUM_FRAMES = 600 * FRAME_RATE
-_CLIP_FRAMES, _WHOLES_TRIED = 100 * FRAME_RATE, 3
+_WHOLES_TRIED = 3
 
 
 class Copies:
@@ -31,7 +34,7 @@ class Copies:
             track, key = self._tracks[place], int(self._keys[place])
             copy = as_copy(self._query, track, key)
             # An album's descriptor says little about the key of any one song.
-            if not copy and key and max(len(track.frames), len(self._query.frames)) > _ALBUM_FRAMES:
+            if not copy and key and max(len(track.frames), len(self._query.frames)) > ALBUM_FRAMES:
                 copy = as_copy(self._query, track, 0)
             self._checked[place] = copy
         return self._checked.get(place)
@@ -54,7 +57,7 @@ def original_of(shortlist: Shortlist, place: int, better: list[int], wholes: lis
 
     if better and (near := nearness(better)).max() > NEAR_COPY:
         tried.append(better[near.argmax()])
-    if len(track.frames) <= _CLIP_FRAMES:
+    if len(track.frames) <= CLIP_FRAMES:
         longer = np.flatnonzero(shortlist.is_leader & (shortlist.frames > 1.5 * len(track.frames)))
         order = np.lexsort((-nearness(longer), ~np.isin(longer, wholes)))
         tried += longer[order][: len(wholes) + _WHOLES_TRIED].tolist()

@@ -6,17 +6,14 @@ import numpy as np
 
 from coversieve.arrays import I64
 from coversieve.errors import InputError
-from coversieve.extract.music import MUSIC
-from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.query import Query
-from coversieve.extract.stored import rows_without
-from coversieve.options import MOST_ALIGNED, Matcher, MatchOptions
+from coversieve.options import MOST_ALIGNED, MatchOptions
 from coversieve.reject.pruner import Pruner
-from coversieve.results import Match, MatchResult
-from coversieve.search import reply, tracks
+from coversieve.results import Match, MatchResult, WorkMatch
+from coversieve.search import reply, tracks, works
 from coversieve.search.rerank import Scored, expand_query, rerank, update_prior
 from coversieve.search.retrieve import SLACK, Candidates, Retrieved, retrieve, within_budget
-from coversieve.search.shortlist import prepare
+from coversieve.search.shortlist import is_leader, prepare
 
 
 class Found(NamedTuple):
@@ -34,9 +31,11 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
             f"That max_loss keeps {pruner.count:,} tracks, more than the {options.aligned():,} "
             "that can be aligned. Allow more loss, or leave max_loss out."
         )
-    found = search_and_expand(query, pruner.best, options)
+    found = search(query, pruner.best, options)
+    matches, grouped = answer(query, found, expanded(found.scored), options)
     return MatchResult(
-        matches=worded(query, found, options.top, options.explain),
+        matches=matches,
+        works=grouped,
         matcher=options.matcher,
         aligned=len(found.rows),
         passing=query.selection.size if query.selection else None,
@@ -46,38 +45,44 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
     )
 
 
-def search_and_expand(query: Query, candidates: Candidates, options: MatchOptions) -> Found:
-    found = search(query, candidates, options.aligned(), options.matcher)
-    return found._replace(scored=update_prior(expand_query(found.scored)))
-
-
 def search(
-    query: Query,
-    candidates: Candidates,
-    count: int,
-    matcher: Matcher,
-    most_twins: int = MOST_ALIGNED,
+    query: Query, candidates: Candidates, options: MatchOptions, most_twins: int = MOST_ALIGNED
 ) -> Found:
-    """Retrieve, align and score `count` candidates, not counting copies."""
-    snapshot, spare = query.snapshot, 0
-    for feature in (PROGRESSION, MUSIC):
-        rows_without(snapshot, feature)
-    own = tracks.of_query(query)
+    """Retrieve, align and score a shortlist, on which copies take no other track's place."""
+    own, count, spare = tracks.of_query(query), options.aligned(), 0
+    most_of_a_work = works.quota(count, options.top) if options.group_by else None
     while True:
-        retrieved = retrieve(snapshot, own, candidates, count + spare)
-        kept, features = within_budget(snapshot, own, retrieved, most_twins)
-        shortlist = prepare(features, matcher, query.model, kept.leaders)
-        scored = rerank(own, shortlist, query.others - int(np.count_nonzero(retrieved.is_twin)))
+        retrieved = retrieve(query.snapshot, own, candidates, count + spare, most_of_a_work)
+        kept = within_budget(own, retrieved, most_twins)
+        shortlist = prepare(kept.tracks, options.matcher, query.model, kept.leaders)
+        twins = int(np.count_nonzero(~is_leader(retrieved.leaders)))
+        scored = rerank(own, shortlist, query.others - twins)
         # An excerpt is unlike its whole by descriptor, and only shows itself once aligned.
         excerpts = np.count_nonzero(shortlist.is_leader & ~scored.is_witness)
-        is_all = len(retrieved.rows) == query.others or spare == MOST_ALIGNED
-        if is_all or excerpts <= spare + SLACK * count:
+        if retrieved.is_all or spare == MOST_ALIGNED or excerpts <= spare + SLACK * count:
             return Found(retrieved, kept.rows, scored)
         spare = min(2 * int(excerpts), MOST_ALIGNED)
 
 
-def worded(query: Query, found: Found, top: int, explain: bool = False) -> list[Match]:
+def expanded(scored: Scored) -> Scored:
+    return update_prior(expand_query(scored))
+
+
+def answer(
+    query: Query, found: Found, scored: Scored, options: MatchOptions
+) -> tuple[list[Match], list[WorkMatch] | None]:
+    """The best matches, and with `group_by` the best works, whose recordings those then are."""
     snapshot, rows = query.snapshot, found.rows.tolist()
-    return reply.matches(
-        found.scored, top, query.track, lambda at: snapshot.track(rows[at]), explain
-    )
+
+    def worded(places: list[int]) -> list[Match]:
+        return reply.matches(
+            scored, places, query.track, lambda at: snapshot.track(rows[at]), options.explain
+        )
+
+    if not options.group_by:
+        return worded(reply.best(scored, options.top)), None
+    ranked = works.ranked(query, found.rows, found.scored.scores, scored, options.top)
+    listed = {place for work in ranked for place in work.places}
+    places = [place for place in scored.order.tolist() if place in listed]
+    matches = dict(zip(places, worded(places), strict=True))
+    return list(matches.values()), [works.worded(work, matches) for work in ranked]

@@ -27,17 +27,21 @@ def best(scored: Scored, top: int) -> list[int]:
     return places
 
 
+def probability_at(scored: Scored, place: int) -> float:
+    return 1.0 if scored.copies.at(place) else float(scored.probabilities[place])
+
+
 def matches(
-    scored: Scored, top: int, query: Track, track_at: Callable[[int], Track], explain: bool = False
+    scored: Scored, places: list[int], query: Track, track_at: Callable[[int], Track], explain: bool
 ) -> list[Match]:
-    keys = {place: int(scored.transpositions[place]) for place in best(scored, top)}
-    probabilities, found = scored.probabilities, []
+    keys = {place: int(scored.transpositions[place]) for place in places}
+    found = []
     for place, alignment in zip(
         keys, alignments(scored.query, scored.shortlist, keys), strict=True
     ):
         track, copy = track_at(place), scored.copies.at(place)
-        placed, probability = (copy, 1.0) if copy else (alignment, probabilities[place])
-        is_cover = bool(probability >= COVER_PROBABILITY)
+        placed, probability = copy or alignment, probability_at(scored, place)
+        is_cover = probability >= COVER_PROBABILITY
         is_led = is_cover and not copy and scored.via[place] >= 0
         found.append(
             Match(

@@ -1,21 +1,21 @@
 """Draws the tracks to align from a query's candidates, so that copies take no other's place."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I16, I64, Bool
-from coversieve.extract.progression import PROGRESSION
-from coversieve.extract.stored import read_rows
+from coversieve.arrays import F32, I64
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 from coversieve.models.code import decode
 from coversieve.models.descriptor import NEAR_COPY
 from coversieve.models.rolls import ROLLS, cosines
 from coversieve.search.same_recording import as_copy
-from coversieve.search.shortlist import QUERY
+from coversieve.search.shortlist import QUERY, is_leader
 from coversieve.search.tracks import TrackFeatures, of_rows
+from coversieve.search.works import works_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES
 
@@ -25,6 +25,8 @@ _PREPARATION_FRAMES = 2000
 """Preparing a track, in time and memory, counts as aligning it with this many frames."""
 SLACK = 0.15
 """The share of a shortlist that copies may take up before it is worth making room for others."""
+_SPARE = 24
+"""Candidates that are read beyond the count, as asking for more takes longer than they do."""
 _MOST_CANDIDATES = 100_000
 _SURELY_NEAR = 0.98
 """So near a track takes no place of its own. No reply calls it a copy unchecked."""
@@ -38,70 +40,107 @@ class Retrieved(NamedTuple):
     """The best candidates that differ. A twin is a copy of a better one, or of the query."""
 
     rows: I64
+    tracks: list[TrackFeatures]
     leaders: I64
     """For each row: its own place, that of the row whose twin it is, or `QUERY`."""
-
-    @property
-    def is_twin(self) -> Bool:
-        return np.asarray(self.leaders != np.arange(len(self.rows)))
+    is_all: bool
+    """Whether no candidate is left."""
 
 
 def retrieve(
-    snapshot: Snapshot, query: TrackFeatures, candidates: Candidates, count: int
+    snapshot: Snapshot,
+    query: TrackFeatures,
+    candidates: Candidates,
+    count: int,
+    most_of_a_work: int | None = None,
 ) -> Retrieved:
     """`count` candidates that are no twins, and all twins up to the next."""
     rows: list[int] = []
-    leaders, distinct, is_copy = [], [QUERY], _CopyCheck(snapshot, query, SLACK * count)
-    vectors = np.repeat(_in_one_key(query.code, query.code[None]), count + 1, axis=0)
-    for row, vector in _described(snapshot, query.code, candidates, count + 1):
+    tracks: list[TrackFeatures] = []
+    leaders, distinct, is_copy, is_all = [], [QUERY], _CopyCheck(SLACK * count), True
+    quota, own = _Quota(snapshot, most_of_a_work), decode(query.code[None])[0]
+    vectors = np.repeat(_in_one_key(own, [query]), count + 1, axis=0)
+    for row, work, track, vector in _described(snapshot, own, candidates, count, quota):
         nearest, cosine = _nearest(vectors[: len(distinct)], vector)
         leader = distinct[nearest]
-        if cosine <= NEAR_COPY or not is_copy(row, rows[leader] if nearest else QUERY, cosine):
+        # A copy of the query is its work's best evidence, however many came before it.
+        if quota.is_spent(work) and (leader != QUERY or cosine <= NEAR_COPY):
+            continue
+        if cosine <= NEAR_COPY or not is_copy(
+            tracks[leader] if nearest else query, track, cosine, of_query=not nearest
+        ):
             if len(distinct) > count:
+                is_all = False
                 break
             leader, vectors[len(distinct)] = len(rows), vector
             distinct.append(leader)
+            quota.spend(work)
         rows.append(row)
+        tracks.append(track)
         leaders.append(leader)
-    return Retrieved(np.array(rows, np.int64), np.array(leaders, np.int64))
+    return Retrieved(np.array(rows, np.int64), tracks, np.array(leaders, np.int64), is_all)
 
 
-def within_budget(
-    snapshot: Snapshot, query: TrackFeatures, retrieved: Retrieved, most_twins: int
-) -> tuple[Retrieved, list[TrackFeatures]]:
+def within_budget(query: TrackFeatures, retrieved: Retrieved, most_twins: int) -> Retrieved:
     """Twins come last, and tracks too long for the work that is left are left out."""
-    (rows, leaders), is_twin = retrieved, retrieved.is_twin
-    places = np.concatenate([np.flatnonzero(~is_twin), np.flatnonzero(is_twin)[:most_twins]])
-    features: list[TrackFeatures] = []
+    rows, tracks, leaders, is_all = retrieved
+    is_twin = ~is_leader(leaders)
     kept, left = {QUERY: QUERY}, MOST_WORK
-    for place, track in zip(places.tolist(), of_rows(snapshot, rows[places]), strict=True):
-        work = len(track.chroma) * (len(query.chroma) + _PREPARATION_FRAMES)
+    for place in np.flatnonzero(~is_twin).tolist() + np.flatnonzero(is_twin)[:most_twins].tolist():
+        work = len(tracks[place].chroma) * (len(query.chroma) + _PREPARATION_FRAMES)
         if work <= left:
-            kept[place], left = len(features), left - work
-            features.append(track)
-    chosen = list(kept)[1:]
-    renumbered = [kept.get(leaders[place], kept[place]) for place in chosen]
-    return Retrieved(rows[chosen], np.array(renumbered, np.int64)), features
+            kept[place], left = len(kept) - 1, left - work
+    chosen, old = list(kept)[1:], leaders.tolist()
+    renumbered = np.array([kept.get(old[place], kept[place]) for place in chosen], np.int64)
+    return Retrieved(rows[chosen], [tracks[place] for place in chosen], renumbered, is_all)
+
+
+class _Quota:
+    """Keeps a work with many recordings from filling a shortlist."""
+
+    def __init__(self, snapshot: Snapshot, most: int | None) -> None:
+        self._snapshot, self._most = snapshot, most
+        self._taken: Counter[int] = Counter()
+
+    def works(self, rows: I64) -> list[int]:
+        works: list[int] = (works_of(self._snapshot, rows) if self._most else rows).tolist()
+        return works
+
+    def spend(self, work: int) -> None:
+        self._taken[work] += 1
+
+    def is_spent(self, work: int) -> bool:
+        return self._most is not None and self._taken[work] >= self._most
 
 
 def _described(
-    snapshot: Snapshot, query: I16, candidates: Candidates, batch: int
-) -> Iterator[tuple[int, F32]]:
-    """The candidates' rows and descriptors, for as long as they are wanted."""
-    given = 0
-    while given < _MOST_CANDIDATES and len(rows := candidates(given + batch)[given:]):
-        codes = read_rows(snapshot, PROGRESSION, rows)["progression"]
-        yield from zip(rows.tolist(), _in_one_key(query, codes), strict=True)
+    snapshot: Snapshot, query: F32, candidates: Candidates, count: int, quota: _Quota
+) -> Iterator[tuple[int, int, TrackFeatures, F32]]:
+    """The candidates' rows, works, features and descriptors, for as long as they are wanted."""
+    given, wanted = 0, count + _SPARE
+    while given < _MOST_CANDIDATES and len(rows := candidates(wanted)[given:]):
+        tracks = of_rows(snapshot, rows)
+        vectors = _in_one_key(query, tracks)
+        yield from zip(rows.tolist(), quota.works(rows), tracks, vectors, strict=True)
         given += len(rows)
-        batch = given
+        wanted = count + 3 * (wanted - count)
 
 
-def _in_one_key(query: I16, codes: I16) -> F32:
+def _in_one_key(query: F32, tracks: list[TrackFeatures]) -> F32:
     """Descriptors, each rolled to the query's key, and padded to whole vectors."""
-    vectors = decode(codes)[0]
-    keys = cosines(decode(query[None])[0], vectors)[0].argmax(axis=1)
-    flat = np.take_along_axis(vectors, ROLLS[-keys % PITCHES, None], axis=2).reshape(len(keys), -1)
-    return np.pad(flat, ((0, 0), (0, -flat.shape[1] % _LANES)))
+    vectors = decode(np.array([track.code for track in tracks]))[0]
+    return _rolled_down(vectors, cosines(query, vectors)[0].argmax(axis=1))
+
+
+@kernel
+def _rolled_down(vectors: F32, keys: I64) -> F32:
+    size = vectors.shape[1] * PITCHES
+    rolled = np.zeros((len(vectors), size + -size % _LANES), np.float32)
+    for place, key in enumerate(keys):
+        for channel, values in enumerate(vectors[place]):
+            for pitch in range(PITCHES):
+                rolled[place, channel * PITCHES + ROLLS[key, pitch]] = values[pitch]
+    return rolled
 
 
 @kernel
@@ -119,19 +158,18 @@ def _nearest(vectors: F32, vector: F32) -> tuple[int, float]:
 
 
 class _CopyCheck:
-    """Whether a track is a copy of a leader that it is near. Finding out takes a millisecond."""
+    """Whether a track is a copy of a leader that it is near. Finding out takes a while."""
 
-    def __init__(self, snapshot: Snapshot, query: TrackFeatures, unchecked: float) -> None:
+    def __init__(self, unchecked: float) -> None:
         """So many may pass for different tracks, since a few take up little of a shortlist."""
-        self._snapshot, self._query, self._unchecked = snapshot, query, unchecked
+        self._unchecked = unchecked
 
-    def __call__(self, row: int, leader_row: int, cosine: float) -> bool:
+    def __call__(
+        self, leader: TrackFeatures, track: TrackFeatures, cosine: float, *, of_query: bool
+    ) -> bool:
         if cosine >= _SURELY_NEAR:
             return True
-        if leader_row != QUERY and self._unchecked >= 1:
+        if not of_query and self._unchecked >= 1:
             self._unchecked -= 1
             return False
-        return as_copy(self._track(leader_row), self._track(row)) is not None
-
-    def _track(self, row: int) -> TrackFeatures:
-        return self._query if row == QUERY else of_rows(self._snapshot, np.array([row]))[0]
+        return as_copy(leader, track) is not None

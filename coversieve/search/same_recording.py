@@ -9,9 +9,10 @@ import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.arrays import F32, F64, I32, I64, U8, Array, Bool
-from coversieve.kernels.jit import kernel
+from coversieve.kernels import simd
+from coversieve.kernels.jit import inlined, kernel
 from coversieve.models.code import decode
-from coversieve.models.rolls import cosines
+from coversieve.models.rolls import ROLLS, cosines
 from coversieve.search.playback import LANES, best_line
 from coversieve.search.tracks import TrackFeatures
 from coversieve.track import PITCHES
@@ -37,7 +38,7 @@ def as_copy(query: TrackFeatures, track: TrackFeatures, key: int | None = None) 
     """
     if key is None:
         key = int(cosines(*(decode(each.code[None])[0] for each in (query, track))).argmax())
-    query = query._replace(chroma=np.roll(query.chroma, key, axis=1))
+    query = query._replace(chroma=query.chroma.take(ROLLS[key], axis=1))
     step = 1 if len(query.frames) <= len(track.frames) else -1
     found = _shared_part(*(query, track)[::step])
     return Alignment.along(found[0][:, ::step], found[1], key) if found else None
@@ -52,23 +53,31 @@ def _shared_part(short: TrackFeatures, long: TrackFeatures) -> tuple[I32, float]
     if overall < LEAST_CORRELATION / 2:
         return None
     places = offset + np.arange(len(ours)) * speed
-    frames = np.flatnonzero((places > -0.5) & (places < len(theirs) - 0.5))
-    frames = frames[_agreeing(ours[frames], _between(theirs, places[frames]))]
-    x, y = ours[frames], _between(theirs, places[frames])
-    both = _sounds(x) & _sounds(y)
-    if both.sum() < max(_LEAST_FRAMES, _sounds(ours).sum() // 2):
+    frames, heard, x, y = _compared(ours, theirs, places)
+    if len(heard) < max(_LEAST_FRAMES, _sounds(ours).sum() // 2):
         return None
-    # Detail differs at a cut, where one side lacks the frames near.
-    x, y = ((each * both[:, None])[_REACH:-_REACH] for each in (x, y))
-    correlation = _correlation(x, y, PITCHES * both.sum() * _STEADY_VARIANCE)
-    heard = frames[both]
+    correlation = _correlation(x, y, PITCHES * len(heard) * _STEADY_VARIANCE)
     is_copy = correlation >= _EXACT or (
         correlation >= LEAST_CORRELATION
-        and _outdoes_repeats(correlation, x, y)
         and _shares_faint_pitches(short.chroma[heard], _between(long.chroma, places[heard]))
+        and _outdoes_repeats(correlation, x, y)
     )
     path = np.column_stack([frames, places[frames].round()]).astype(np.int32)
     return (path, correlation) if is_copy else None
+
+
+@kernel
+def _compared(ours: F32, theirs: F32, places: F64) -> tuple[I64, I64, F32, F32]:
+    """Our frames in the stretch that agrees, those of them that sound in both, and both details."""
+    frames = np.flatnonzero((places > -0.5) & (places < len(theirs) - 0.5))
+    x, y = ours[frames], _between(theirs, places[frames])
+    start, stop = _agreeing(x, y)
+    frames, x, y = frames[start:stop], x[start:stop], y[start:stop]
+    both = _sounds(x) & _sounds(y)
+    for frame in np.flatnonzero(~both):
+        x[frame] = y[frame] = 0
+    # Detail differs at a cut, where one side lacks the frames near.
+    return frames, frames[both], x[_REACH:-_REACH], y[_REACH:-_REACH]
 
 
 @kernel
@@ -92,35 +101,61 @@ def _detail(chroma: U8, music: I64) -> F32:
     return out
 
 
+@inlined
+def _frame(detail: F32, frame: int) -> simd.Vector:
+    return simd.load(detail, frame * LANES, np.float32, LANES)
+
+
+@kernel
+def _products(x: F32, y: F32) -> F64:
+    """Of each frame of one detail with that of another."""
+    products = np.empty(len(x))
+    for frame in range(len(x)):
+        products[frame] = simd.total(_frame(x, frame) * _frame(y, frame))
+    return products
+
+
+@kernel
 def _sounds(detail: F32) -> Bool:
-    return np.asarray(detail.any(axis=1))
+    return _products(detail, detail) > 0
 
 
+@kernel
 def _between(frames: Array, places: F64) -> F32:
     """The frames at fractional places."""
-    places = places.clip(0, len(frames) - 1)
-    before, share = places.astype(np.int64), (places % 1).astype(np.float32)[:, None]
-    return np.asarray(
-        frames[before] * (1 - share) + frames.take(before + 1, axis=0, mode="clip") * share
-    )
+    out = np.empty((len(places), frames.shape[1]), np.float32)
+    for at, place in enumerate(places):
+        place = min(max(place, 0), len(frames) - 1)
+        before, after, share = int(place), min(int(place) + 1, len(frames) - 1), place % 1
+        for pitch in range(frames.shape[1]):
+            out[at, pitch] = frames[before, pitch] * (1 - share) + frames[after, pitch] * share
+    return out
 
 
-def _agreeing(x: F32, y: F32) -> slice:
+@kernel
+def _agreeing(x: F32, y: F32) -> tuple[int, int]:
     """The stretch that agrees best. It takes in an end of the overlap that has little to say."""
-    gains = (x * y - 0.2 * (x * x + y * y)).sum(axis=1) * (_sounds(x) & _sounds(y))
-    totals = np.concatenate([[0], gains.cumsum(dtype=np.float64)])
-    stop = int((totals - np.minimum.accumulate(totals)).argmax())
-    start = stop - int(totals[stop::-1].argmin())
-    sounds = _sounds(x) | _sounds(y)
-    return slice(
-        start if sounds[:start].sum() >= _LEAST_FRAMES // 2 else None,
-        stop if sounds[stop:].sum() >= _LEAST_FRAMES // 2 else None,
+    ours, theirs = _products(x, x), _products(y, y)
+    gains = (_products(x, y) - 0.2 * (ours + theirs)) * (ours * theirs > 0)
+    start = stop = begun = 0
+    total = most = 0.0
+    for frame, gain in enumerate(gains):
+        total += gain
+        if total <= 0:
+            total, begun = 0.0, frame + 1
+        elif total > most:
+            most, start, stop = total, begun, frame + 1
+    sounds = ours + theirs > 0
+    return (
+        start if sounds[:start].sum() >= _LEAST_FRAMES // 2 else 0,
+        stop if sounds[stop:].sum() >= _LEAST_FRAMES // 2 else len(x),
     )
 
 
-def _correlation(x: Array, y: Array, least_power: float) -> float:
-    powers = [max(float((each * each).sum()), least_power) for each in (x, y)]
-    return float((x * y).sum() / np.sqrt(powers[0] * powers[1]))
+@kernel
+def _correlation(x: F32, y: F32, least_power: float) -> float:
+    powers = max(_products(x, x).sum(), least_power) * max(_products(y, y).sum(), least_power)
+    return float(_products(x, y).sum() / np.sqrt(powers))
 
 
 def _outdoes_repeats(correlation: float, x: F32, y: F32) -> bool:
@@ -132,29 +167,63 @@ def _outdoes_repeats(correlation: float, x: F32, y: F32) -> bool:
 def _repetition(detail: F32) -> float:
     """Its highest correlation with itself, moved by whole or half frames while a third overlaps."""
     lags = np.arange(2 * _REACH, 2 * len(detail) // 3)
-    moved = np.stack([detail, (detail + np.roll(detail, -1, axis=0)) / 2])[..., :PITCHES]
-    spectra = np.fft.rfft(moved, 1 << (2 * len(detail)).bit_length(), axis=1)
-    products = np.fft.irfft((spectra[0].conj() * spectra).sum(axis=2))[:, lags]
-    powers = (moved * moved).sum(axis=2)
-    heads, tails = powers[0].cumsum()[-1 - lags], powers[:, ::-1].cumsum(axis=1)[:, -1 - lags]
-    return float((products / np.sqrt(heads * tails + 1)).max())
+    spectrum = np.fft.rfft(
+        detail[:, :PITCHES].T, 1 << (len(detail) + int(lags[-1]) + 1).bit_length()
+    )
+    products = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0))
+    halfway = _between(detail, np.arange(0.5, len(detail), dtype=np.float64))
+    heads = _products(detail, detail).cumsum()[-1 - lags]
+    return max(
+        float((each / np.sqrt(heads * _products(moved, moved)[::-1].cumsum()[-1 - lags] + 1)).max())
+        for each, moved in (
+            (products[lags], detail),
+            ((products[lags] + products[lags + 1]) / 2, halfway),
+        )
+    )
 
 
-def _shares_faint_pitches(x: Array, y: Array) -> bool:
+@kernel
+def _shares_faint_pitches(x: U8, y: F32) -> bool:
     """Whether detail agrees among the pitches that are notes in neither."""
-    faint = np.logical_and(*(each <= np.sort(each)[:, -1 - _NOTES, None] for each in (x, y)))
-    details = _detail_among(x, faint), _detail_among(y, faint)
+    ours = x.astype(np.float32)
+    faint = _is_faint(ours) & _is_faint(y)
+    details = _detail_among(ours, faint), _detail_among(y, faint)
     return _correlation(*details, faint.sum()) >= _LEAST_FAINT_CORRELATION
 
 
-def _detail_among(frames: Array, chosen: Bool) -> F64:
-    def centred(values: Array) -> F64:
-        means = (values * chosen).sum(axis=1, keepdims=True) / chosen.sum(axis=1, keepdims=True)
-        return np.asarray((values - means) * chosen)
+@kernel
+def _is_faint(frames: F32) -> Bool:
+    faint = np.empty(frames.shape, np.bool_)
+    for frame, values in enumerate(frames):
+        for pitch in range(PITCHES):
+            at_least = 0
+            for other in range(PITCHES):
+                at_least += values[other] >= values[pitch]
+            faint[frame, pitch] = at_least > _NOTES
+    return faint
 
-    def near(values: Array) -> F64:
-        running = np.pad(values, ((_REACH + 1, _REACH), (0, 0))).cumsum(axis=0)
-        return np.asarray(running[2 * _REACH + 1 :] - running[: len(values)])
 
-    values = centred(frames)
-    return centred(values - near(values) / np.maximum(near(chosen), 1))
+@kernel
+def _detail_among(frames: F32, chosen: Bool) -> F32:
+    values, out = _centred(frames, chosen), np.empty(frames.shape, np.float32)
+    for frame in range(len(frames)):
+        for pitch in range(PITCHES):
+            total, count = 0.0, 0
+            for near in range(max(frame - _REACH, 0), min(frame + _REACH + 1, len(frames))):
+                total, count = total + values[near, pitch], count + chosen[near, pitch]
+            out[frame, pitch] = values[frame, pitch] - total / max(count, 1)
+    return _centred(out, chosen)
+
+
+@kernel
+def _centred(frames: F32, chosen: Bool) -> F32:
+    """(frames, `LANES`): the chosen values less their frame's mean of them, and else zero."""
+    out = np.zeros((len(frames), LANES), np.float32)
+    for frame in range(len(frames)):
+        total, count = 0.0, 0
+        for pitch in range(PITCHES):
+            total += frames[frame, pitch] * chosen[frame, pitch]
+            count += chosen[frame, pitch]
+        for pitch in range(PITCHES):
+            out[frame, pitch] = (frames[frame, pitch] - total / count) * chosen[frame, pitch]
+    return out

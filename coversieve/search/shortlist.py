@@ -42,7 +42,11 @@ class Shortlist:
 
     @property
     def is_leader(self) -> Bool:
-        return np.asarray(self.leaders == np.arange(len(self.leaders)))
+        return is_leader(self.leaders)
+
+
+def is_leader(leaders: I64) -> Bool:
+    return np.asarray(leaders == np.arange(len(leaders)))
 
 
 class PairFeatures(NamedTuple):

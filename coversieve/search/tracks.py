@@ -8,12 +8,14 @@ from coversieve.arrays import I16, I64, U8
 from coversieve.extract.music import BROKEN, MUSIC
 from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.query import Query
-from coversieve.extract.stored import read_rows
+from coversieve.extract.stored import rows_without
 from coversieve.models.code import encode
 from coversieve.models.harmony import variety
 from coversieve.models.model import Model
 from coversieve.models.music import find_music
 from coversieve.store.snapshot import Snapshot
+
+_MUSIC_COLUMNS = ("music.start", "music.frames", "music.variety", "music.found")
 
 
 class TrackFeatures(NamedTuple):
@@ -43,19 +45,19 @@ def of_query(query: Query) -> TrackFeatures:
 
 
 def of_rows(snapshot: Snapshot, rows: I64) -> list[TrackFeatures]:
-    chromas: dict[int, U8] = {}
+    found: dict[int, TrackFeatures] = {}
+    for feature in (PROGRESSION, MUSIC):
+        rows_without(snapshot, feature)  # refuses a catalog that has yet to compute it
     for segment, places, local in snapshot.by_segment(rows):
-        held = map(segment.ragged["chroma"].row, local.tolist())
-        chromas |= zip(rows[places].tolist(), held, strict=True)
-    codes, music = read_rows(snapshot, PROGRESSION, rows), read_rows(snapshot, MUSIC, rows)
-    stored = (music[f"music.{name}"].tolist() for name in ("start", "frames", "variety", "found"))
-    found = []
-    for row, code, start, count, *rest in zip(
-        rows.tolist(), codes["progression"], *stored, strict=True
-    ):
-        frames = _music(chromas[row])[0] if start == BROKEN else np.arange(start, start + count)
-        found.append(TrackFeatures(chromas[row], code, frames, *rest))
-    return found
+        chromas = map(segment.ragged["chroma"].row, local.tolist())
+        codes = PROGRESSION.column(segment, "progression", local)
+        music = (MUSIC.column(segment, name, local).tolist() for name in _MUSIC_COLUMNS)
+        for place, chroma, code, start, count, *rest in zip(
+            places.tolist(), chromas, codes, *music, strict=True
+        ):
+            frames = _music(chroma)[0] if start == BROKEN else np.arange(start, start + count)
+            found[place] = TrackFeatures(chroma, code, frames, *rest)
+    return [found[place] for place in range(len(rows))]
 
 
 def _with_code(chroma: U8, code: I16) -> TrackFeatures:

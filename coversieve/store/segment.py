@@ -19,7 +19,7 @@ from coversieve.track import Track
 BLOCK = 16
 """Scans take this many rows at a time, so their arrays are padded to a multiple of it."""
 
-_SORTED = ("id.key", "path_key", "content", "duration", "tempo")
+_SORTED = ("id.key", "work_id.key", "path_key", "content", "duration", "tempo")
 
 
 def padded(rows: int) -> int:

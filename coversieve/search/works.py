@@ -1,0 +1,96 @@
+"""Pools the evidence of each work's recordings."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve.arrays import F64, I64, U64
+from coversieve.extract.query import Query
+from coversieve.models.score import POSSIBLE_PROBABILITY, log_probability, verdict_of
+from coversieve.results import Match, WorkMatch
+from coversieve.search.rerank import Scored
+from coversieve.store.metadata import NO_VALUE
+from coversieve.store.snapshot import Snapshot
+
+MOST_RECORDINGS = 12
+"""Of one work on a shortlist, not counting their copies."""
+_FEW_RECORDINGS = 3
+_LEAST_SCORE = -3.0
+"""For a recording that did not reach the shortlist. Some versions share nothing that we hear."""
+
+
+class Work(NamedTuple):
+    places: list[int]
+    """Of the recordings to list, best first."""
+    log_odds: float
+
+
+def works_of(snapshot: Snapshot, rows: I64) -> U64:
+    """A number for each row's work. A track without one is its own."""
+    keys = snapshot.keys("work_id", rows)
+    return np.where(keys == NO_VALUE, rows.astype(np.uint64), keys)
+
+
+def quota(shortlist: int, top: int) -> int:
+    """How many recordings of one work a shortlist takes, so that it holds `top` works."""
+    return min(max(shortlist // top, 1), MOST_RECORDINGS)
+
+
+def pooling_terms(scores: F64, recordings: int) -> dict[str, float]:
+    """What a work's odds differ by from its best recording's, given the scores of those aligned.
+
+    A chance resemblance is to one recording, and a version's is to most. All are 0 for only one.
+    """
+    best = np.full(min(recordings, MOST_RECORDINGS), _LEAST_SCORE)
+    best[: len(scores)] = np.maximum(np.sort(scores)[::-1][: len(best)], _LEAST_SCORE)
+    return {
+        "next_few": best[:_FEW_RECORDINGS].mean() - best[0],
+        "all": best.mean() - best[0],
+        "recordings": np.log(min(recordings, MOST_RECORDINGS**2)),
+        "several": recordings > 1,
+    }
+
+
+def ranked(query: Query, rows: I64, direct: F64, scored: Scored, top: int) -> list[Work]:
+    """The best works on a shortlist. `direct` are the scores that owe nothing to each other."""
+    members: defaultdict[int, list[int]] = defaultdict(list)
+    keys, probabilities = works_of(query.snapshot, rows).tolist(), scored.probabilities
+    for place in scored.order.tolist():
+        members[keys[place]].append(place)
+    weights, found = query.model.scores[scored.shortlist.matcher].pooling, []
+    for places, size in zip(members.values(), _sizes(query, list(members)), strict=True):
+        log_odds = scored.scores[places[0]] + scored.prior
+        if copies := [place for place in places if scored.copies.at(place)]:
+            log_odds = np.inf
+        elif size > 1:
+            # Copies of one recording say no more than it does.
+            heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
+            terms = pooling_terms(direct[heard], size - len(places) + len(heard))
+            log_odds += sum(weight * terms[name] for name, weight in weights.items())
+        likely = (at for at in places if probabilities[at] >= POSSIBLE_PROBABILITY)
+        found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds))
+    return sorted(found, key=lambda work: -work.log_odds)[:top]
+
+
+def _sizes(query: Query, works: list[int]) -> list[int]:
+    """How many tracks of each could be candidates. 0 for a track that has no work ID."""
+    sizes, keys = np.zeros(len(works), np.int64), np.array(works, np.uint64)
+    for segment, first in query.snapshot.placed():
+        if "work_id" in segment.fields:
+            places, rows = segment.find("work_id.key", keys)
+            counts = query.passing[first + rows] & (first + rows != query.row)
+            sizes += np.bincount(places[counts], minlength=len(works))
+    return list(sizes)
+
+
+def worded(work: Work, matches: Mapping[int, Match]) -> WorkMatch:
+    own = [matches[place] for place in work.places]
+    probability = float(np.exp(log_probability(np.array(work.log_odds))))
+    return WorkMatch(
+        work_id=own[0].work_id,
+        probability=float(f"{probability:.4g}"),
+        verdict=verdict_of(probability, own[0].same_recording),
+        tracks=[each.id for each in own],
+    )
