@@ -17,6 +17,7 @@ from coversieve.options import (
     PageOptions,
     PruneOptions,
 )
+from coversieve.reject.lyrics import worded
 from coversieve.reject.pruner import Pruner
 from coversieve.results import (
     CatalogInfo,
@@ -133,6 +134,7 @@ class Catalog(Searcher):
             model=snapshot.model_name,
             kinds=snapshot.kinds,
             tracks_with_tempo=snapshot.tracks_with_tempo,
+            tracks_with_lyrics=worded(snapshot).size,
             fields=snapshot.fields,
             segments=len(snapshot.segments),
             removed_tracks=sum(segment.rows for segment in snapshot.segments) - snapshot.size,

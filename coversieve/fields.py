@@ -8,7 +8,9 @@ from coversieve.errors import InputError
 
 OWN_TEXTS = ("id", "title", "artist", "work_id")
 NUMBERS = ("duration", "tempo")
-OWN_FIELDS = (*OWN_TEXTS, *NUMBERS)
+LYRICS = "lyrics"
+"""Kept like a field, but never listed, filtered by or returned."""
+OWN_FIELDS = (*OWN_TEXTS, *NUMBERS, LYRICS)
 """Attributes of a `Track`. All other fields are in its `fields`."""
 
 MOST_FIELDS = 64

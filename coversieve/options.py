@@ -149,12 +149,22 @@ class ProgressionOptions(KeepOptions):
         return amount
 
 
+class LyricsOptions(KeepOptions):
+    """Only tracks that share some words are kept, and under a rule all that have none."""
+
+    def with_amount(self, others: int) -> Self:
+        if self.keep is None and self.keep_fraction is None:
+            return self.model_copy(update={"keep": DEFAULT_SHORTLIST})
+        return self
+
+
 class Rejectors(Options):
     """The rejectors to run, cheapest first. The last one present orders the reply."""
 
     tempo: TempoOptions | None = None
     duration: DurationOptions | None = None
     chroma: ChromaOptions | None = None
+    lyrics: LyricsOptions | None = None
     progression: ProgressionOptions | None = None
 
     def chosen(self) -> dict[str, Options]:
@@ -296,11 +306,11 @@ class MatchOptions(CompareOptions, PrunerOptions):
             MOST_ALIGNED if self.max_loss else max(DEFAULT_SHORTLIST, self.top)
         )
 
-    def pruning(self) -> PruneOptions:
+    def pruning(self, by_words: bool = False) -> PruneOptions:
         """The prune that the shortlist is drawn from."""
         setting = {name: getattr(self, name) for name in PrunerOptions.model_fields}
         if not (self.rejectors or self.rule or self.max_loss):
-            setting["rejectors"] = Rejectors(progression=ProgressionOptions(keep_fraction=1))
+            setting["rejectors"] = {"lyrics" if by_words else "progression": {"keep_fraction": 1}}
         return PruneOptions(**setting)
 
 

@@ -13,6 +13,7 @@ from coversieve.track import FRAME_RATE, ChromaKind, Track
 # Many OpenAPI tools misread the schema that pydantic gives a tuple.
 _TWO_NUMBERS = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
 Pair = Annotated[tuple[float, float], WithJsonSchema(_TWO_NUMBERS)]
+Kind = Literal["harmony", "lyrics"]
 Verdict = Literal["copy", "cover", "possible", "other"]
 
 
@@ -64,6 +65,7 @@ class Lengths(Result):
 class Calibration(Basis):
     model: str
     kinds: list[ChromaKind]
+    tracks_with_lyrics: int = 0
     lengths: Lengths | None = None
     """Of its queries. If not recorded, they are taken to be like the catalog's tracks."""
     frontier: list[CalibratedSetting]
@@ -126,6 +128,10 @@ def labels_of(track: Track) -> dict[str, Any]:
 class Match(Labelled):
     score: float
     """The natural log of how much likelier this resemblance is between versions than by chance."""
+    evidence: dict[Kind, float]
+    """Each kind's share of the score. `lyrics` is there only if both have words."""
+    shared_words: list[str] = []
+    """Up to three short phrases that both sing."""
     alignment_score: float
     """The matcher's own score, on its own scale."""
     probability: float
@@ -207,6 +213,7 @@ class CatalogInfo(Result):
     kinds: dict[ChromaKind, int]
     """Tracks by their kind of chroma."""
     tracks_with_tempo: int
+    tracks_with_lyrics: int = 0
     fields: list[str] = []
     """The names in the tracks' `fields`."""
     segments: int

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from coversieve.errors import InputError
 from coversieve.fields import OWN_FIELDS, split
+from coversieve.lyrics import Lyrics
 
 if TYPE_CHECKING:  # `--help` needs the options, and should not wait for NumPy
     from coversieve.arrays import U8
@@ -54,6 +55,7 @@ class Track:
     """Shared by all versions of one song, if its user has given one."""
     fields: Mapping[str, str] = field(default_factory=dict)
     """Any other metadata, by names in lower case."""
+    lyrics: Lyrics | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.chroma.dtype != "uint8" or self.chroma.shape[1:] != (PITCHES,):

@@ -19,7 +19,7 @@ from coversieve.options import DEFAULT_MATCHER, MatchOptions
 from coversieve.progress import Progress
 from coversieve.reject.pruner import Pruner
 from coversieve.search.copies import ALBUM_FRAMES, CLIP_FRAMES
-from coversieve.search.match import Found, search
+from coversieve.search.match import Found, search, weighed
 from coversieve.search.rerank import Scored, rerank
 from coversieve.search.same_recording import as_copy
 from coversieve.search.shortlist import QUERY, alignments, prepare
@@ -74,7 +74,8 @@ def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
         if pairs.originals[rank] != rank:
             return None
         query = Query.of(snapshot, int(snapshot.id_order.rows[rank]))
-        return search(query, Pruner(query, pruning).best, options, most_twins=shortlist)
+        found = search(query, Pruner(query, pruning).best, options, most_twins=shortlist)
+        return found._replace(scored=weighed(query, found, expand=False))
 
     progress.stage("Matching every track", snapshot.size)
     for rank, found in enumerate(map_batched(searched, range(snapshot.size))):

@@ -1,5 +1,7 @@
 """Turns an experiment into the table that `max_loss` picks from."""
 
+from itertools import combinations
+
 import numpy as np
 
 from coversieve.arrays import I64, Array
@@ -9,10 +11,12 @@ from coversieve.evaluate.frontier import Setting, curves, frontier
 from coversieve.evaluate.labels import FROM_DEDUPE, Works
 from coversieve.evaluate.metrics import loss_upper_bound
 from coversieve.reject.lengths import lengths_of
+from coversieve.reject.lyrics import worded
 from coversieve.results import CalibratedSetting, Calibration
 from coversieve.track import ChromaKind
 
 MIN_WORKS = 30
+_MAY_BE_UNFIT = ("tempo", "duration", "lyrics")
 # A query without tempo loses nothing by `tempo`, which would flatter it for those with one.
 _MOST_WITHOUT_TEMPO = 0.02
 
@@ -37,11 +41,18 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
         every = _without({"tempo"}, every)
     # A query that cannot use some rejectors needs a frontier of its own.
     settings: list[Setting] = []
-    for unfit in ({"tempo", "duration"}, {"tempo"}, {"duration"}, set()):
-        settings += [each for each in frontier(_without(unfit, every)) if each not in settings]
+    for size in reversed(range(len(_MAY_BE_UNFIT) + 1)):
+        for unfit in map(set, combinations(_MAY_BE_UNFIT, size)):
+            settings += [each for each in frontier(_without(unfit, every)) if each not in settings]
+    has_words = np.array([trial.query.words is not None for trial in experiment.trials])
 
-    def bound(lost: Array) -> float:
-        return max(loss_upper_bound(lost[some], scores.works[some]) for some in by_kind.values())
+    def bound(setting: Setting, lost: Array) -> float:
+        groups = list(by_kind.values())
+        if not _without({"lyrics"}, [setting]):
+            # A query without words loses nothing by them, and will not use this setting.
+            groups = [some[has_words[some]] for some in groups]
+        bounds = (loss_upper_bound(lost[g], scores.works[g]) if len(g) else 1 for g in groups)
+        return max(bounds)
 
     return Calibration(
         queries=len(queries),
@@ -50,6 +61,7 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
         catalog_size=snapshot.size,
         model=snapshot.model_name,
         kinds=sorted(by_kind),
+        tracks_with_lyrics=worded(snapshot).size,
         lengths=lengths_of(tracks),
         frontier=[
             CalibratedSetting(
@@ -57,9 +69,9 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
                 rule=setting.rule,
                 pruning=1 - setting.candidates / snapshot.size,
                 loss=setting.lost_queries / len(queries),
-                loss_upper_bound=bound(setting.loses(scores)),
+                loss_upper_bound=bound(setting, setting.loses(scores)),
                 lone_loss=setting.loses_one(scores)[queries].mean(),
-                lone_loss_upper_bound=bound(setting.loses_one(scores)),
+                lone_loss_upper_bound=bound(setting, setting.loses_one(scores)),
             )
             for setting in sorted(settings, key=lambda setting: setting.candidates)
         ],

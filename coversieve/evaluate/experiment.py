@@ -54,7 +54,8 @@ def _excerpt(query: Query, seconds: float, chance: np.random.Generator) -> Query
     sounding = np.flatnonzero(chroma.any(axis=1))
     start = chance.choice(sounding[sounding <= max(len(chroma) - frames, sounding[0])])
     duration = min(seconds, query.track.duration)
-    track = replace(query.track, chroma=chroma[start : start + frames], duration=duration)
+    # The words of the whole song would flatter an excerpt.
+    track = replace(query.track, chroma=chroma[start:][:frames], duration=duration, lyrics=None)
     return replace(query, track=track, as_stored=False)
 
 

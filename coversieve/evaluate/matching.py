@@ -15,7 +15,7 @@ from coversieve.models.score import COVER_PROBABILITY, POSSIBLE_PROBABILITY
 from coversieve.options import MatchOptions, ProgressionOptions
 from coversieve.progress import Progress
 from coversieve.reject.progression import Progression
-from coversieve.search.match import expanded, search
+from coversieve.search.match import search, weighed
 from coversieve.search.reply import best, probability_at
 from coversieve.search.rerank import Scored
 
@@ -74,9 +74,14 @@ def _outcome(trial: Trial, options: MatchOptions) -> _Outcome:
         rows = candidates(limit + len(trial.versions))
         return rows[~np.isin(rows, trial.versions)][:limit]
 
+    def all_strangers() -> Bool:
+        kept = query.passing.copy()
+        kept[trial.versions] = False
+        return kept
+
     found = search(query, candidates, options)
-    scored, is_version = expanded(found.scored), np.isin(found.rows, trial.versions)
-    without_work = expanded(search(query, strangers, options).scored)
+    scored, is_version = weighed(query, found), np.isin(found.rows, trial.versions)
+    without_work = weighed(query, search(query, strangers, options, kept=all_strangers))
     costs = ranking.costs.astype(np.float64)
     costs[found.rows] = -scored.scores - _AHEAD
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])

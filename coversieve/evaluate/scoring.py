@@ -84,7 +84,7 @@ def _judge(query: Query, axis: Axis) -> tuple[F32, F32, U8]:
     costs = rejector(query, axis.settings[0]).ranking.exact_costs()
     ordered = np.sort(costs)
     keeps = [each.count(query.others) for each in axis.settings if isinstance(each, KeepOptions)]
-    if keeps:
+    if keeps and not rejector.hears_words:
         return costs, ordered, _levels_by_rank(costs, ordered, keeps, query.snapshot.id_order.ranks)
     votes = np.zeros(rows, np.uint8)
     for setting in axis.settings:

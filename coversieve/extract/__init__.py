@@ -5,10 +5,12 @@ from coversieve.extract.feature import Feature
 from coversieve.extract.music import MUSIC
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
+from coversieve.extract.words import WORDS
 
 FEATURES: list[Feature] = [
     PROFILE,
     BAGS,
+    WORDS,
     MUSIC,
     PROGRESSION,
 ]

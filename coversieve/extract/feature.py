@@ -35,6 +35,7 @@ class Feature:
     version: int
     """Rises when `compute` changes. Values of another version count as pending."""
     input: Literal["audio", "chroma", "text"] = "chroma"
+    """One from `text` follows a track's lyrics, and a segment without any lacks it."""
     unit: Literal["track", "window"] = "track"
     columns: Mapping[str, DTypeLike]
     """The type and shape of one track's value in each."""
@@ -69,7 +70,7 @@ class Feature:
         values = {name: np.zeros(len(tracks), dtype) for name, dtype in types.items()}
         rows = [row for row, track in enumerate(tracks) if self.state_column in track]
         for name, column in values.items() if rows else ():
-            column[rows] = [tracks[row][name] for row in rows]
+            column[rows] = np.stack([tracks[row][name] for row in rows])
         return values
 
     def is_in(self, segment: Segment) -> bool:
@@ -93,8 +94,10 @@ class Feature:
 
     def write(self, folder: Path, values: Values) -> FeatureRecord:
         """The files of a whole segment's values."""
+        files = write_feature(folder, self.name, self.stored_arrays(values), self.faiss_column)
+        return FeatureRecord(version=self.version, files=files)
+
+    def stored_arrays(self, values: Values) -> Values:
         arrays = {name: values[name] for name in (*self.columns, self.state_column)}
         arrays |= self.scan_arrays(values) if self.scan_arrays else {}
-        arrays |= {name: interleave(values[name]) for name in self.interleaved}
-        files = write_feature(folder, self.name, arrays, self.faiss_column)
-        return FeatureRecord(version=self.version, files=files)
+        return arrays | {name: interleave(values[name]) for name in self.interleaved}

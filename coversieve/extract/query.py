@@ -10,11 +10,13 @@ from coversieve.extract.feature import Feature, Values
 from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.stored import model_of
 from coversieve.kernels.jit import kernel
+from coversieve.lyrics import Lyrics
 from coversieve.models.code import encode
 from coversieve.models.model import Model
+from coversieve.models.words import Words
 from coversieve.store.lookup import row_of
 from coversieve.store.snapshot import Snapshot
-from coversieve.track import Track
+from coversieve.track import FRAME_RATE, PITCHES, Track
 
 
 class Selection(NamedTuple):
@@ -34,13 +36,19 @@ class Query:
     as_stored: bool = False
     """Whether the features at that row are this track's."""
     selection: Selection | None = None
+    is_only_words: bool = False
+    """Whether somebody typed it. Its track is then a silent frame with lyrics."""
     # Python 3.11's cached_property has one lock for all instances, so queries would take turns.
     _values: dict[Feature, Values] = field(default_factory=dict, init=False, compare=False)
+    _words: list[Words] = field(default_factory=list, init=False, compare=False)
     _vectors: list[F32] = field(default_factory=list, init=False, compare=False)
 
     @classmethod
-    def of(cls, snapshot: Snapshot, query: str | int | Track) -> "Query":
-        """By ID, by catalog row, or by features."""
+    def of(cls, snapshot: Snapshot, query: str | int | Track | Lyrics) -> "Query":
+        """By ID, by catalog row, by features, or by words alone."""
+        if isinstance(query, Lyrics):
+            silence = Track(np.zeros((1, PITCHES), np.uint8), 1 / FRAME_RATE, lyrics=query)
+            return cls(snapshot, silence, is_only_words=True)
         if isinstance(query, Track):
             return cls(snapshot, query)
         row = row_of(snapshot, query) if isinstance(query, str) else query
@@ -71,6 +79,13 @@ class Query:
             else:
                 self._values[feature] = feature.extract(self.track, self.model)
         return self._values[feature]
+
+    @property
+    def words(self) -> Words | None:
+        """Of a recording, only if they say enough."""
+        if not self._words:
+            self._words.append(Words.of(self.track.lyrics))
+        return self._words[0] if self.is_only_words or self._words[0].say_enough else None
 
     def code(self, *, with_hub: bool) -> I16:
         """Its `progression`. A scan does without the query's hub term, which takes time."""

@@ -10,7 +10,7 @@ from itertools import count, dropwhile, islice, starmap
 from pathlib import Path
 
 from coversieve.errors import InputError
-from coversieve.fields import check_count, check_name, field_name
+from coversieve.fields import LYRICS, check_count, check_name, field_name
 from coversieve.formats import cells as cell
 from coversieve.formats.cells import BLANKS, heading
 from coversieve.formats.text import read_text
@@ -18,6 +18,7 @@ from coversieve.formats.text import read_text
 DELIMITERS = ("\t", ";", ",", "|")
 # Tag editors put the track's number under `track`, so any other heading comes before it.
 ID_HEADINGS = ("track_id", "id", "perf_id", "filename", "file", "file_path", "path", "track")
+LYRICS_HEADINGS = {LYRICS: ("lyrics", "lyric")}
 _HEADER_SEARCH_ROWS = 50
 _LINE = re.compile(r".*\n|.+")
 # A failed formula, or a long ID that was rounded to a few digits.
@@ -35,14 +36,19 @@ def lines(text: str) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text))
 
 
-def rows(text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that hold something, without comment lines or the spaces around cells."""
+def rows(text: str, delimiter: str, verse: int | None = None) -> Iterator[Row]:
+    """The rows that hold something, without comment lines or the spaces around cells.
+
+    `verse` is a column whose cells may well have many lines and commas.
+    """
     requoted = lines(_requoted(text, delimiter))
     reader = csv.reader(requoted, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if reader.line_num > line and any(_holds_rows(c, delimiter, cells) for c in cells):
+            if reader.line_num > line and any(
+                _holds_rows(each, delimiter, cells) for at, each in enumerate(cells) if at != verse
+            ):
                 raise csv.Error("it runs over the rows below")
             cells = [each.strip(BLANKS) for each in cells]
             if any(cells) and not (cells[0].startswith(("#", "```")) and not any(cells[1:])):
@@ -99,10 +105,10 @@ def records(
         )
     found_records: list[Record] = []
     for text, delimiter, header in headed:
-        known = _places(header, columns)
+        known, verse = _places(header, columns), _places(header, LYRICS_HEADINGS).get(LYRICS)
         others = _other_places(header, known, columns) if with_others else {}
         below = list(
-            _below_header(rows(text, delimiter), list(map(heading, header)), known, others)
+            _below_header(rows(text, delimiter, verse), list(map(heading, header)), known, others)
         )
         found_records += _without_totals(below, required[0])
     return found_records

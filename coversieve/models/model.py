@@ -30,6 +30,8 @@ class Model:
     matcher: MatcherWeights
     scores: dict[Matcher, ScoreModel]
     """For each matcher. They are fitted on what the descriptor and the matchers measure."""
+    words: dict[str, float]
+    """The weights by which shared lyrics add to a score."""
 
     @classmethod
     @cache
@@ -51,6 +53,7 @@ class Model:
             Descriptor(part_of(arrays, "descriptor")),
             MatcherWeights(part_of(arrays, "matcher")),
             _SCORES.validate_json(arrays["scores"].tobytes()),
+            {name: float(weight) for name, weight in part_of(arrays, "words").items()},
         )
 
     def arrays(self) -> dict[str, Array]:
@@ -60,6 +63,7 @@ class Model:
             "descriptor_version": np.array(DESCRIPTOR_VERSION),
             "codebook": self.codebook.words,
             **{f"{part}.{name}": each for part in parts for name, each in parts[part].items()},
+            **{f"words.{name}": np.array(weight) for name, weight in self.words.items()},
             "scores": np.frombuffer(_SCORES.dump_json(self.scores), np.uint8),
         }
 

@@ -10,7 +10,13 @@ import numpy as np
 
 from coversieve.arrays import I64, Array, Bool
 from coversieve.extract.query import Query
-from coversieve.options import PruneOptions, Rejectors, votes_needed
+from coversieve.options import (
+    DEFAULT_REJECTORS,
+    LyricsOptions,
+    PruneOptions,
+    Rejectors,
+    votes_needed,
+)
 from coversieve.reject import REJECTORS, oti
 from coversieve.reject.calibrated import promise_for
 from coversieve.reject.rejector import UNKNOWN_COST, Nearest, Rejector
@@ -22,6 +28,9 @@ class Pruner:
 
     def __init__(self, query: Query, options: PruneOptions) -> None:
         (chosen, self._rule), self.promise = options.setting(), None
+        self._has_rule = bool(options.rule or options.max_loss)
+        if query.is_only_words and chosen is DEFAULT_REJECTORS:
+            chosen = Rejectors(lyrics=LyricsOptions())
         if options.max_loss is not None:
             setting, self.promise = promise_for(query, options.max_loss)
             chosen, self._rule = setting.rejectors, setting.rule
@@ -45,6 +54,16 @@ class Pruner:
     def _votes(self) -> tuple[Bool | None, int]:
         self._outcome = self._outcome or self._combine()
         return self._outcome
+
+    def kept(self) -> Bool:
+        """By catalog row."""
+        if (kept := self._votes()[0]) is not None:
+            return kept
+        if self.count == self._query.others:
+            return self._query.passing
+        kept = np.zeros(self._query.snapshot.rows, np.bool_)
+        kept[self.best(self.count)] = True
+        return kept
 
     def candidates(self) -> I64:
         """Their catalog rows, best first."""
@@ -80,9 +99,10 @@ class Pruner:
     def _combine(self) -> tuple[Bool | None, int]:
         """Which rows are kept, and how many. None stands for the leader's nearest."""
         query, leader = self._query, self._rejectors[self._leader]
-        if len(self._rejectors) == 1 and isinstance(leader, Nearest):
-            self._counts[self._leader] = leader.count
-            return None, leader.count
+        is_alone = len(self._rejectors) == 1 and not (self._has_rule and leader.hears_words)
+        if is_alone and isinstance(leader, Nearest):
+            self._counts[self._leader] = leader.kept_alone()
+            return None, self._counts[self._leader]
         needed = votes_needed(self._rule, len(self._rejectors))
         votes = np.zeros(query.snapshot.rows, np.uint8)
         for place, (name, rejector) in enumerate(self._rejectors.items()):
@@ -111,6 +131,8 @@ class Pruner:
         return False
 
     def _transpositions(self, rows: I64) -> Array:
+        if self._query.is_only_words:
+            return np.zeros(len(rows), np.uint8)
         known = self._rejectors[self._leader].ranking.transpositions
         return oti.transpositions(self._query, rows) if known is None else known.take(rows)
 

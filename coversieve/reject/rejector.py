@@ -29,8 +29,12 @@ class Rejector(ABC, Generic[Settings]):
     """The rising amounts that an evaluation tries."""
     variants: ClassVar[tuple[dict[str, str], ...]] = ({},)
     """Other options, for each of which an evaluation draws a curve."""
+    hears_words: ClassVar[bool] = False
+    """Whether it can answer a query that is only words."""
 
     def __init__(self, query: Query, options: Settings) -> None:
+        if query.is_only_words and not self.hears_words:
+            raise MissingDataError("A query by words alone can use only the lyrics rejector.")
         if missing := self.missing_data(query):
             raise MissingDataError(missing)
         self._unknown = [rows_without(query.snapshot, feature) for feature in self.features]
@@ -69,7 +73,7 @@ class Rejector(ABC, Generic[Settings]):
 class Nearest(Rejector[Keep]):
     """Keeps a given number of the tracks that its ranking puts first."""
 
-    sweep = (
+    sweep: ClassVar[tuple[float, ...]] = (
         *(0.00001, 0.0001, 0.0003, 0.001, 0.002, 0.005),
         *(0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7),
     )
@@ -77,6 +81,10 @@ class Nearest(Rejector[Keep]):
     def __init__(self, query: Query, options: Keep) -> None:
         super().__init__(query, options.with_amount(query.others))
         self.count = self.options.count(query.others)
+
+    def kept_alone(self) -> int:
+        """How many it keeps where there is no rule."""
+        return self.count
 
     def vote(self, votes: U8) -> None:
         if self.count == self.query.others:

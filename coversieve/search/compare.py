@@ -6,12 +6,15 @@ from coversieve.errors import InputError
 from coversieve.formats.given import as_track
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.model import Model
+from coversieve.models.words import Words
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, ReadOptions, checked
 from coversieve.results import Match
 from coversieve.search import reply, tracks
+from coversieve.search.overlap import Overlap, Text
 from coversieve.search.rerank import rerank
 from coversieve.search.shortlist import prepare
 from coversieve.search.tracks import TrackFeatures
+from coversieve.search.words import weigh_words
 from coversieve.track import Track
 
 TrackLike = str | os.PathLike[str] | Track
@@ -46,4 +49,7 @@ def compare_pair(
     pair: list[Track], features: list[TrackFeatures], options: CompareOptions, model: Model
 ) -> Match:
     scored = rerank(features[0], prepare(features[1:], options.matcher, model))
+    words = [Words.of(each.lyrics) for each in pair]
+    if all(each.say_enough for each in words):
+        scored = weigh_words(scored, {0: Overlap.of(*map(Text.of, words))})
     return reply.matches(scored, [0], pair[0], lambda _: pair[1], options.explain)[0]

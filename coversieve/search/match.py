@@ -1,19 +1,30 @@
 """A query against a catalog, step by step."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import I64
+from coversieve.arrays import I64, Bool
 from coversieve.errors import InputError
 from coversieve.extract.query import Query
 from coversieve.options import MOST_ALIGNED, MatchOptions
 from coversieve.reject.pruner import Pruner
 from coversieve.results import Match, MatchResult, WorkMatch
 from coversieve.search import reply, tracks, works
+from coversieve.search.hearing import Hearing
 from coversieve.search.rerank import Scored, expand_query, rerank, update_prior
-from coversieve.search.retrieve import SLACK, Candidates, Retrieved, retrieve, within_budget
+from coversieve.search.retrieve import (
+    SLACK,
+    Candidates,
+    Retrieved,
+    retrieve,
+    with_more,
+    within_budget,
+)
 from coversieve.search.shortlist import is_leader, prepare
+from coversieve.search.words import weigh_words
 
 
 class Found(NamedTuple):
@@ -22,17 +33,19 @@ class Found(NamedTuple):
     rows: I64
     """The catalog row of each place on the shortlist."""
     scored: Scored
+    """By harmony, each track on its own."""
+    hearing: Hearing | None
 
 
 def match(query: Query, options: MatchOptions) -> MatchResult:
-    pruner = Pruner(query, options.pruning())
+    pruner = Pruner(query, options.pruning(query.is_only_words))
     if pruner.promise and pruner.count > options.aligned():
         raise InputError(
             f"That max_loss keeps {pruner.count:,} tracks, more than the {options.aligned():,} "
             "that can be aligned. Allow more loss, or leave max_loss out."
         )
-    found = search(query, pruner.best, options)
-    matches, grouped = answer(query, found, expanded(found.scored), options)
+    found = search(query, pruner.best, options, kept=pruner.kept)
+    matches, grouped = answer(query, found, weighed(query, found), options)
     return MatchResult(
         matches=matches,
         works=grouped,
@@ -46,26 +59,44 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
 
 
 def search(
-    query: Query, candidates: Candidates, options: MatchOptions, most_twins: int = MOST_ALIGNED
+    query: Query,
+    candidates: Candidates,
+    options: MatchOptions,
+    *,
+    kept: Callable[[], Bool] | None = None,
+    most_twins: int = MOST_ALIGNED,
 ) -> Found:
-    """Retrieve, align and score a shortlist, on which copies take no other track's place."""
+    """Retrieve, align and score a shortlist, on which copies take no other track's place.
+
+    Nor do the tracks that only their words bring to it, from among those `kept`.
+    """
     own, count, spare = tracks.of_query(query), options.aligned(), 0
     most_of_a_work = works.quota(count, options.top) if options.group_by else None
+    if (hearing := Hearing.of(query)) and not query.is_only_words:
+        sharing = hearing.candidates(count, kept() if kept else query.passing)
+        candidates, count = with_more(candidates, count, sharing)
     while True:
         retrieved = retrieve(query.snapshot, own, candidates, count + spare, most_of_a_work)
-        kept = within_budget(own, retrieved, most_twins)
-        shortlist = prepare(kept.tracks, options.matcher, query.model, kept.leaders)
+        aligned = within_budget(own, retrieved, most_twins)
+        shortlist = prepare(aligned.tracks, options.matcher, query.model, aligned.leaders)
         twins = int(np.count_nonzero(~is_leader(retrieved.leaders)))
         scored = rerank(own, shortlist, query.others - twins)
         # An excerpt is unlike its whole by descriptor, and only shows itself once aligned.
         excerpts = np.count_nonzero(shortlist.is_leader & ~scored.is_witness)
         if retrieved.is_all or spare == MOST_ALIGNED or excerpts <= spare + SLACK * count:
-            return Found(retrieved, kept.rows, scored)
+            return Found(retrieved, aligned.rows, scored, hearing)
         spare = min(2 * int(excerpts), MOST_ALIGNED)
 
 
-def expanded(scored: Scored) -> Scored:
-    return update_prior(expand_query(scored))
+def weighed(query: Query, found: Found, expand: bool = True) -> Scored:
+    """The scores by all the evidence: the covers that were found, and then the words."""
+    scored, hearing, nearness = found.scored, found.hearing, None
+    if query.is_only_words and hearing:
+        scored = replace(scored, scores=np.zeros(len(found.rows)))
+        nearness = hearing.nearness(found.rows)
+    elif expand:
+        scored = update_prior(expand_query(scored))
+    return weigh_words(scored, hearing.on_shortlist(found.rows), nearness) if hearing else scored
 
 
 def answer(

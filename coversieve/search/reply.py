@@ -7,7 +7,7 @@ import numpy as np
 
 from coversieve.arrays import Array
 from coversieve.models.score import COVER_PROBABILITY, verdict_of
-from coversieve.results import Match, labels_of
+from coversieve.results import Kind, Match, labels_of
 from coversieve.search.rerank import Scored
 from coversieve.search.shortlist import QUERY, alignments
 from coversieve.track import FRAME_RATE, Track
@@ -47,6 +47,8 @@ def matches(
             Match(
                 **labels_of(track),
                 score=round(scored.scores[place], 4),
+                evidence=_evidence(scored, place),
+                shared_words=_shared_words(scored, place),
                 alignment_score=float(f"{alignment.score:.6g}"),
                 probability=float(f"{probability:.4g}"),
                 verdict=verdict_of(probability, copy is not None),
@@ -60,6 +62,19 @@ def matches(
             )
         )
     return found
+
+
+def _evidence(scored: Scored, place: int) -> dict[Kind, float]:
+    words = round(scored.lyrics.get(place, 0), 4)
+    harmony: dict[Kind, float] = {"harmony": round(round(scored.scores[place], 4) - words, 4)}
+    return harmony | {"lyrics": words} if place in scored.lyrics else harmony
+
+
+def _shared_words(scored: Scored, place: int) -> list[str]:
+    """Any two songs share a few by chance."""
+    overlap = scored.overlaps.get(place)
+    is_telling = overlap and overlap.share(scored.shortlist.model.words) > 0
+    return overlap.phrases() if overlap and is_telling else []
 
 
 def _end(track: Track) -> float:

@@ -1,6 +1,6 @@
 """Scores a shortlist, and then lets the covers that were found speak for the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from coversieve.kernels.pool import parallel_map
 from coversieve.models.score import COVER_PROBABILITY, CROWD, PAIR_PRIOR, log_probability
 from coversieve.search import evidence, tracks
 from coversieve.search.copies import Copies, original_of
+from coversieve.search.overlap import Overlap
 from coversieve.search.shortlist import PairFeatures, Shortlist, measure, passage
 from coversieve.search.tracks import TrackFeatures
 from coversieve.track import PITCHES
@@ -41,6 +42,9 @@ class Scored:
     """Whether a track says something of its own. No copy of another does, or of the query."""
     via: I64
     """The place of the cover that a track was found by, or -1."""
+    lyrics: dict[int, float] = field(default_factory=dict)
+    """The words' share of the score, at the places where both have words."""
+    overlaps: dict[int, Overlap] = field(default_factory=dict)
 
     @property
     def probabilities(self) -> F64:

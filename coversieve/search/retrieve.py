@@ -47,6 +47,16 @@ class Retrieved(NamedTuple):
     """Whether no candidate is left."""
 
 
+def with_more(candidates: Candidates, count: int, rows: I64) -> tuple[Candidates, int]:
+    """The candidates with some rows in front, and a count that makes room for the new ones."""
+
+    def joined(limit: int) -> I64:
+        others = candidates(limit)
+        return np.concatenate([rows, others[~np.isin(others, rows)]])[:limit]
+
+    return joined, count + int(np.count_nonzero(~np.isin(rows, candidates(count))))
+
+
 def retrieve(
     snapshot: Snapshot,
     query: TrackFeatures,

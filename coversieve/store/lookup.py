@@ -8,9 +8,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from coversieve.arrays import I32, I64, U8, Bool
 from coversieve.errors import UnknownTrackError
+from coversieve.fields import LYRICS
+from coversieve.folding import searchable, spellings
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
-from coversieve.store.folding import searchable, spellings
 from coversieve.store.metadata import column_of
 from coversieve.store.segment import Segment
 from coversieve.store.snapshot import Snapshot
@@ -33,7 +34,11 @@ def search(snapshot: Snapshot, text: str, most: int) -> tuple[I32, int]:
         return order.rows[:most], snapshot.size
 
     def ranks_found(segment: Segment, first: int, start: int, stop: int) -> I32:
-        stored = (segment.ragged.get(column_of(field) + suffix) for field in segment.fields)
+        stored = (
+            segment.ragged.get(column_of(field) + suffix)
+            for field in segment.fields
+            if field != LYRICS
+        )
         columns, found = list(filter(None, stored)), segment.live[start:stop]
         for word in encoded:
             if found.any():

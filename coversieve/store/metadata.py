@@ -2,15 +2,18 @@
 
 import math
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 
-from coversieve.arrays import U64, Bool
-from coversieve.fields import NUMBERS, OWN_FIELDS
+from coversieve.arrays import U8, U64, Bool
+from coversieve.fields import LYRICS, NUMBERS, OWN_FIELDS, OWN_TEXTS
+from coversieve.folding import searchable
+from coversieve.lyrics import Lyrics
 from coversieve.store.columns import Columns, text_keys
-from coversieve.store.folding import searchable
 from coversieve.store.ragged import Ragged
 from coversieve.track import normalize_id
 
@@ -31,7 +34,8 @@ def field_of(array: str) -> str:
 
 
 def column_names(field: str) -> list[str]:
-    suffixes = ("", ".given") if field in NUMBERS else ("", ".search", ".key", ".given")
+    is_text = field in OWN_TEXTS or field not in OWN_FIELDS
+    suffixes = ("", ".search", ".key", ".given") if is_text else ("", ".given")
     return [column_of(field) + suffix for suffix in suffixes]
 
 
@@ -44,6 +48,8 @@ def field_columns(field: str, values: Sequence[Any], given: Bool | Sequence[bool
     columns: list[Any]
     if field in NUMBERS:
         columns = [np.array([value or math.nan for value in values], np.float64)]
+    elif field == LYRICS:
+        columns = [Ragged.of_arrays(list(map(_packed, values)))]
     else:
         texts = Ragged.of_texts(values)
         columns = [texts, texts.translated(searchable), value_keys(texts.texts())]
@@ -51,15 +57,32 @@ def field_columns(field: str, values: Sequence[Any], given: Bool | Sequence[bool
 
 
 def blank_columns(field: str, rows: int) -> Columns:
-    """Of a text that none of the rows has."""
-    empty = Ragged(np.zeros(rows, np.uint8), np.arange(rows + 1))
-    columns: list[Any] = [empty, empty, np.full(rows, NO_VALUE), np.zeros(rows, np.bool_)]
-    return dict(zip(column_names(field), columns, strict=True))
+    """Of a field that none of the rows has."""
+    one = field_columns(field, [None if field == LYRICS else ""], [False])
+    return {name: column[np.zeros(rows, np.int64)] for name, column in one.items()}
 
 
 def is_blank(field: str, parts: Sequence[Columns]) -> bool:
     """Whether a field says nothing of any row, and need not be stored."""
     if field in NUMBERS:
         return False
+    if field == LYRICS:
+        return not any(isinstance(each := p[LYRICS], Ragged) and each.values.size for p in parts)
     *_, keys, given = column_names(field)
     return not any(np.any(part[keys] != NO_VALUE) or np.any(part[given] != 0) for part in parts)
+
+
+def _packed(lyrics: Lyrics | None) -> U8:
+    if lyrics is None:
+        return np.empty(0, np.uint8)
+    text = lyrics.text.encode(errors="replace").decode()
+    times = [round(float(time), 2) for time in lyrics.times]
+    content = orjson.dumps([text, times, lyrics.language, lyrics.model])
+    return np.frombuffer(zlib.compress(content, wbits=-zlib.MAX_WBITS), np.uint8)
+
+
+def unpacked(stored: U8) -> Lyrics | None:
+    if not len(stored):
+        return None
+    text, times, *rest = orjson.loads(zlib.decompress(stored.data, wbits=-zlib.MAX_WBITS))
+    return Lyrics(text, tuple(times), *rest)

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coversieve.errors import InputError
-from coversieve.fields import LONGEST_VALUE, Given, check_value
+from coversieve.fields import LONGEST_VALUE, LYRICS, Given, check_value
 from coversieve.formats import cells, naming, table
 from coversieve.formats.text import read_sheets
+from coversieve.lyrics import Lyrics
 from coversieve.track import MAX_DURATION, normalize_id
 
 _FIELDS = {
@@ -16,6 +17,7 @@ _FIELDS = {
     "title": ("title", "song", "track_name"),
     "artist": ("artist", "artist_name", "performer"),
     "work_id": ("work_id",),
+    **table.LYRICS_HEADINGS,
     "path": ("path", "file_path"),
 }
 # Under any other heading, the track is named by its file, and has no ID of the user's.
@@ -70,7 +72,7 @@ def _take_row(row: dict[str, str], numbers: "_Numbers", metadata: Metadata) -> N
                 continue
             field = "duration" if column in _DURATIONS else column
             value = _own_value(column, cell, numbers)
-        if len(cell) > LONGEST_VALUE:
+        if len(cell) > LONGEST_VALUE and field != LYRICS:
             check_value(field, cell)
         if value and given.setdefault(field, value) != value:
             raise InputError(f"{track_id} has a second, different {field}. Keep one.")
@@ -79,6 +81,8 @@ def _take_row(row: dict[str, str], numbers: "_Numbers", metadata: Metadata) -> N
 def _own_value(column: str, cell: str, numbers: "_Numbers") -> Any:
     if column in _LIMITS or column in _DURATIONS:
         return numbers.of(column, cell)
+    if column == LYRICS:
+        return Lyrics(cell) if cells.wording(cell) else None
     # A mark for having none would make one work of all such tracks.
     return "" if column == "work_id" and cells.is_absent(cell) else cells.wording(cell)
 

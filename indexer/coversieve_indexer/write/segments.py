@@ -1,16 +1,19 @@
 """Writes the files of a new segment, and those of a segment's edited metadata."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coversieve.extract import FEATURES
-from coversieve.fields import OWN_FIELDS
+from coversieve.fields import LYRICS, OWN_FIELDS
+from coversieve.lyrics import Lyrics
+from coversieve.models.model import Model
 from coversieve.store.columns import TABLES, Columns, Entry, columns_of, joined
 from coversieve.store.files import StoredFile
-from coversieve.store.manifest import SegmentRecord
+from coversieve.store.manifest import FeatureRecord, SegmentRecord
 from coversieve.store.metadata import column_names, field_columns, field_of, is_blank
 from coversieve.store.segment import Segment, write_table
 
@@ -18,7 +21,9 @@ Edits = Mapping[str, Mapping[int, Any]]
 """New values, by field and row."""
 
 
-def write_merged(folder: Path, old: Sequence[Segment], added: Sequence[Entry]) -> SegmentRecord:
+def write_merged(
+    folder: Path, old: Sequence[Segment], added: Sequence[Entry], model: Callable[[], Model]
+) -> SegmentRecord:
     """One segment with the live rows of some others, and then the added tracks."""
     live = {segment: np.flatnonzero(segment.live) for segment in old}
     kept = {segment: None if segment.live.all() else live[segment] for segment in old}
@@ -41,8 +46,14 @@ def write_merged(folder: Path, old: Sequence[Segment], added: Sequence[Entry]) -
 
     features = {}
     for feature in FEATURES:
+        extracted = [entry.features for entry in added]
+        if feature.input == "text":
+            if is_blank(LYRICS, parts):
+                continue
+            # A table or an edit may have given other words since a worker read the file.
+            extracted = [feature.extract(entry.track, model()) for entry in added]
         pieces = [feature.read(segment, rows) for segment, rows in live.items()]
-        pieces += [feature.stacked([entry.features for entry in added])]
+        pieces += [feature.stacked(extracted)]
         whole = {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
         features[feature.name] = feature.write(folder, whole)
     rows = len(added) + sum(map(len, live.values()))
@@ -62,6 +73,20 @@ def write_edited(folder: Path, segment: Segment, edits: Edits) -> tuple[StoredFi
         if arrays := {n: place for n, place in file.arrays.items() if field_of(n) not in edits}:
             files.append(file.model_copy(update={"arrays": arrays}))
     return (*files, *_write_metadata(folder, list(edits), [columns]))
+
+
+def write_text_features(
+    folder: Path, segment: Segment, lyrics: Mapping[int, Lyrics | None], model: Model
+) -> dict[str, FeatureRecord]:
+    """Those of a segment in which some rows have new lyrics."""
+    tracks = [replace(segment.track(row), lyrics=each) for row, each in lyrics.items()]
+    records = {}
+    for feature in (each for each in FEATURES if each.input == "text"):
+        values = feature.read(segment, np.arange(segment.rows))
+        for name, new in feature.stacked([feature.extract(each, model) for each in tracks]).items():
+            values[name][list(lyrics)] = new
+        records[feature.name] = feature.write(folder, values)
+    return records
 
 
 def _write_metadata(

@@ -14,7 +14,7 @@ from coversieve.arrays import I64, U64, Array
 from coversieve.errors import CatalogBusyError, CatalogError
 from coversieve.extract import FEATURES
 from coversieve.extract.feature import Values
-from coversieve.fields import check_count
+from coversieve.fields import LYRICS, check_count
 from coversieve.models.model import Model
 from coversieve.store.columns import Entry, Origin, text_keys
 from coversieve.store.files import FILE_NAME, StoredFile, new_stem, write_arrays
@@ -32,7 +32,7 @@ from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.write import merging
 from coversieve_indexer.write.lock import write_lock
 from coversieve_indexer.write.paths import innermost
-from coversieve_indexer.write.segments import write_edited, write_merged
+from coversieve_indexer.write.segments import write_edited, write_merged, write_text_features
 from coversieve_indexer.write.stored_model import StoredModel
 
 
@@ -188,8 +188,7 @@ class Writer:
         if self.manifest.version == 0 and not self.pending:
             return
         while self._edits:
-            segment, edits = self._edits.popitem()
-            self.revise(segment, metadata=write_edited(self.folder, segment, edits))
+            self._write_edits(*self._edits.popitem())
         self.segments = [segment for segment in self.segments if segment.live.any()]
         if self.pending:
             self._merge(merging.to_absorb(self.segments), list(self.pending.values()))
@@ -240,9 +239,15 @@ class Writer:
         )
         self.segments[self.segments.index(segment)] = Segment(self.folder, record)
 
+    def _write_edits(self, segment: Segment, edits: dict[str, dict[int, Any]]) -> None:
+        features = None
+        if LYRICS in edits:
+            features = write_text_features(self.folder, segment, edits[LYRICS], self.model.load())
+        self.revise(segment, metadata=write_edited(self.folder, segment, edits), features=features)
+
     def _merge(self, old: list[Segment], added: list[Entry]) -> None:
         """Replace some segments by one that has their live rows and the added tracks."""
-        record = write_merged(self.folder, old, added)
+        record = write_merged(self.folder, old, added, self.model.load)
         self.segments = [segment for segment in self.segments if segment not in old]
         self.segments.append(Segment(self.folder, record))
 
