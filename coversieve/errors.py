@@ -36,6 +36,10 @@ class CalibrationError(CoversieveError):
     problem = "calibration"
 
 
+class UnusualQueryError(CalibrationError):
+    """The calibration may vouch for other queries, but this one is unlike those it rests on."""
+
+
 class CatalogError(CoversieveError):
     """A folder cannot be opened or written as a catalog."""
 

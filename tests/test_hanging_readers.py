@@ -20,6 +20,8 @@ def on_event(event, arguments):
     if event == "open" and str(arguments[0]).endswith("hangs.npy"):
         os.mkdir(f"{arguments[0]}.by-{os.getpid()}")
         sum(itertools.repeat(0))
+    if event == "open" and str(arguments[0]).endswith("kills.npy"):
+        os._exit(1)
     if event == "open" and str(arguments[0]).endswith("large.npy"):
         time.sleep(0.6)
 
@@ -85,3 +87,16 @@ def test_both_hold_on_a_cluster_that_is_started_as_the_manual_says(indexing, env
         assert client.run(os.getpid) == pids
         workers[0].terminate()
         workers[0].wait(120)
+
+
+def test_a_query_that_hangs_or_kills_its_reader_costs_one_row(song_folder, env, tmp_path):
+    names = ["a.npy", "hangs.npy", "i.npy", "kills.npy", "z.npy"]
+    for seed, name in enumerate(names):
+        save(tmp_path / "music" / name, seed)
+    flags = ["--catalog", song_folder, "--frame-rate", 2, "--timeout", 1, "--json"]
+    done = run("prune", tmp_path / "music", *flags, env=env, status=3)
+    lines = list(map(json.loads, done.stdout.splitlines()))
+    assert [Path(line["query"]).name for line in lines] == names
+    assert ["ids" in line for line in lines] == [True, False, True, False, True]
+    assert "more than 1 s" in lines[1]["error"]
+    assert "killed its worker" in lines[3]["error"]

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from coversieve import CalibrationError, Catalog, from_chroma
-from coversieve.evaluate.calibrate import calibrate
+from coversieve.evaluate.calibrate import calibrate, check_independent
 from coversieve.evaluate.experiment import trials_of
-from coversieve.evaluate.labels import are_from_dedupe, read_labels
+from coversieve.evaluate.labels import Works, are_from_dedupe, read_labels
 from coversieve.options import PruneOptions
 from coversieve.reject.pruner import Pruner
 from coversieve.results import Lengths
@@ -23,9 +23,11 @@ from tests.test_evaluate import QUERY, experiment_on
 
 
 @pytest.fixture(scope="module")
-def found(song_folder, tmp_path_factory):
+def found(songs, tmp_path_factory):
+    """The table of a catalog with no work IDs, which lies beside it."""
     path = tmp_path_factory.mktemp("dedupe") / "works.csv"
-    path.write_text(run("dedupe", "--catalog", song_folder).stdout)
+    index(path.parent / "catalog", songs)
+    path.write_text(run("dedupe", "--catalog", path.parent / "catalog").stdout)
     return path
 
 
@@ -44,7 +46,7 @@ def test_dedupes_table_measures_only_agreement(found, song_folder, songs, tmp_pa
 
 @pytest.mark.parametrize("columns", [None, ["track_id", "work_id"]])
 def test_dedupes_table_is_known_after_a_spreadsheet(found, song_folder, tmp_path, columns):
-    rows = sorted(csv.DictReader(io.StringIO(found.read_text())), key=lambda row: row["title"])
+    rows = sorted(csv.DictReader(io.StringIO(found.read_text())), key=lambda row: row["track_id"])
     if columns is None:
         columns, rows = list(rows[0])[::-1], rows[20:]
     with (tmp_path / "saved.csv").open("w", encoding="utf-8-sig", newline="") as file:
@@ -53,6 +55,10 @@ def test_dedupes_table_is_known_after_a_spreadsheet(found, song_folder, tmp_path
         table.writerows([row[name] for name in columns] for row in rows)
     with pytest.raises(CalibrationError, match="dedupe"):
         calibrate(experiment_on(song_folder, read_labels([tmp_path / "saved.csv"])))
+    folder = shutil.copytree(found.parent / "catalog", tmp_path / "catalog")
+    index(folder, metadata=tmp_path / "saved.csv")
+    with pytest.raises(CalibrationError, match="dedupe"):
+        check_independent(Works.by_work_id(Catalog.open(folder).snapshot))
 
 
 @pytest.mark.parametrize("sizes", [[2] * 80, [2] * 80 + [1] * 20, [2, 4, 3] * 20, [4, 3, 2]])

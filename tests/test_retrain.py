@@ -1,4 +1,5 @@
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -38,7 +39,7 @@ def test_the_codebook_is_refitted_from_stored_chroma_in_one_commit(songs, tmp_pa
     before = Catalog.open(folder)
     source.rename(tmp_path / "away")
     assert (
-        run_json("train", "--catalog", folder)["catalog_version"]
+        run_json("train", "--catalog", folder, "--codebook-only")["catalog_version"]
         == before.info().catalog_version + 1
     )
     after = Catalog.open(folder)
@@ -72,10 +73,10 @@ def test_the_better_descriptor_is_kept_and_the_catalog_keeps_its_own(
     assert_features_fit_the_model(catalog)
 
 
-def test_real_training_runs_from_the_command_line(song_folder, songs, tmp_path):
+def test_real_training_runs_from_the_command_line_on_work_ids(song_folder, tmp_path):
     pytest.importorskip("torch")
     folder = shutil.copytree(song_folder, tmp_path / "catalog")
-    outcome = run_json("train", "--catalog", folder, "--labels", songs / "songs.csv", "--steps", 2)
+    outcome = run_json("train", "--catalog", folder, "--steps", 2)
     compared = outcome["descriptor"]
     gain = compared["new_mean_average_precision"] - compared["old_mean_average_precision"]
     assert compared["kept"] == ("new" if gain > 0 else "old")
@@ -91,3 +92,28 @@ def test_too_few_labels_change_nothing(tmp_path):
     with thread_workers() as workers, pytest.raises(InputError, match="needs 20 works"):
         retrain(tmp_path / "catalog", workers, Progress(), BY_FOLDERS)
     assert Catalog.open(tmp_path / "catalog").info().catalog_version == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("id,work_id\n1,a\n2,b", "No two tracks"),
+        ("id,work_id,copy_of\n1,a,\n2,a,", "come from `dedupe`"),
+        ("id,work_id\n1,a\n2,a", "needs PyTorch"),
+        ("id,work_id\n1,a\n2,a", "needs 20 works"),
+    ],
+)
+def test_with_no_labels_it_says_why_only_the_codebook_is_refitted(
+    tmp_path, monkeypatch, rows, cause
+):
+    if "PyTorch" in cause:
+        monkeypatch.setitem(sys.modules, "torch", None)
+    elif "20" in cause:
+        pytest.importorskip("torch")
+    (tmp_path / "works.csv").write_text(rows)
+    files = [save(tmp_path / f"{n}.npy", n) for n in (1, 2)]
+    index(tmp_path / "catalog", *files, metadata=tmp_path / "works.csv")
+    with thread_workers() as workers:
+        outcome = retrain(tmp_path / "catalog", workers, Progress(), Tuning())
+    assert outcome.descriptor is None
+    assert cause in outcome.codebook_only_because

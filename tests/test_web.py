@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from coversieve import Catalog
 from tests.sounds import encode, music
-from tests.support import index, msd_song, program, run, serving, write_msd
+from tests.support import as_track, index, msd_song, program, run, serving, write_msd
+from tests.test_folders import possible_clip
 
 KEY = "a-key-of-sufficient-length"
 HOSTILE = "<img src=x onerror=alert(1)> it's"
@@ -65,7 +66,7 @@ def test_the_first_click_gives_matches_and_the_next_their_alignment(page, url, f
     page.locator("#tracks button").first.click()
     best = Catalog.open(folder).match("amber-avenue/cover-1").matches[0]
     expect(page.locator("#matches summary").first).to_contain_text(
-        re.compile(f"{best.id}.*% cover")
+        re.compile(f"{best.id}.*work {best.work_id}.*% cover")
     )
     page.locator("#matches summary").first.click()
     expect(page.locator("#matches figcaption").first).to_contain_text("Along the top")
@@ -75,6 +76,15 @@ def test_the_first_click_gives_matches_and_the_next_their_alignment(page, url, f
     assert len(colours) > 100
     assert path_colour in colours
     picture(page, "matches")
+
+
+def test_a_possible_cover_is_shown_as_such(page, url, folder):
+    features = as_track(possible_clip(Catalog.open(folder))).features()
+    page.route("**/v1/features", lambda route: route.fulfill(json=features))
+    page.goto(url)
+    page.locator("#file").set_input_files(folder.parent / "song.flac")
+    expect(page.locator("#matches summary").first).to_contain_text("% possible cover")
+    expect(page.locator("#status")).to_contain_text(re.compile(r"^\d+ possible cover"))
 
 
 def test_it_works_by_keyboard_on_a_phone_and_titles_stay_text(page, url):

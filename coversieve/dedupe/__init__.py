@@ -1,10 +1,13 @@
 """Groups a whole catalog into works, and each work's tracks into recordings."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from coversieve.dedupe.clustering import cluster
+from coversieve.dedupe.naming import named
 from coversieve.dedupe.nesting import nested
 from coversieve.dedupe.pairs import Pairs, find_pairs
+from coversieve.formats.dedupe_table import new_work_id
 from coversieve.options import DedupeOptions
 from coversieve.progress import Progress
 from coversieve.results import Result, TrackInfo
@@ -14,9 +17,15 @@ from coversieve.store.snapshot import Snapshot
 class Member(TrackInfo):
     contained_in: str | None = None
     """The ID of the shortest track that holds this one's recording, and more."""
+    sounds_like: str | None = None
+    """The ID of one of the user's works, if it sounds like that and is not in it."""
 
 
 class Work(Result):
+    work_id: str
+    """The user's, or a new one. A track's own `work_id` is empty where this one is proposed."""
+    sounds_like: list[str]
+    """Others of the user's works that seem to be the same song."""
     recordings: list[list[Member]]
     """The tracks of one are copies of each other. An excerpt stands apart from its whole."""
 
@@ -24,6 +33,32 @@ class Work(Result):
         """How many recordings are no excerpt of another."""
         ids = {first.id for first, *_ in self.recordings}
         return sum(first.contained_in not in ids for first, *_ in self.recordings)
+
+    def tracks(self) -> list[Member]:
+        return [track for copies in self.recordings for track in copies]
+
+
+class Disagreement(Result):
+    work_id: str
+    track_id: str | None = None
+    """None if the whole work sounds like the other."""
+    sounds_like: str
+
+
+def disagreements(works: Iterable[Work]) -> list[Disagreement]:
+    """Two works that sound like one are listed once."""
+    found, listed = [], set()
+    for work in works:
+        for other in work.sounds_like:
+            if (other, work.work_id) not in listed:
+                listed.add((work.work_id, other))
+                found.append(Disagreement(work_id=work.work_id, sounds_like=other))
+        found += [
+            Disagreement(work_id=work.work_id, track_id=track.id, sounds_like=track.sounds_like)
+            for track in work.tracks()
+            if track.sounds_like
+        ]
+    return found
 
 
 def dedupe(snapshot: Snapshot, progress: Progress, options: DedupeOptions) -> list[Work]:
@@ -34,21 +69,29 @@ def dedupe(snapshot: Snapshot, progress: Progress, options: DedupeOptions) -> li
 def grouped(snapshot: Snapshot, pairs: Pairs) -> list[Work]:
     original, (containers, songs, links) = pairs.originals, nested(pairs)
     copies: defaultdict[int, list[int]] = defaultdict(list)
-    recordings: defaultdict[int, list[int]] = defaultdict(list)
+    recordings: defaultdict[int, list[list[int]]] = defaultdict(list)
     for rank, first in enumerate(original):
         copies[first].append(rank)
         if rank == first:
-            recordings[songs.get(rank, rank)].append(rank)
+            recordings[songs.get(rank, rank)].append(copies[first])
+    tracks = [TrackInfo.of(snapshot.track(row)) for row in snapshot.id_order.rows.tolist()]
+    given, groups = [track.work_id for track in tracks], cluster(links, recordings)
+    naming, taken = named(given, recordings, links, groups), set(given)
+    for group in groups:
+        ranks = [rank for song in group for each in recordings[song] for rank in each]
+        new = new_work_id(tracks[min(ranks)].id, taken)
+        for rank in ranks:
+            naming.work_ids[rank] = naming.work_ids[rank] or new
 
-    def members(first: int) -> list[Member]:
-        rows = snapshot.id_order.rows
-        whole = snapshot.track(rows[containers[first]]).id if first in containers else None
-        tracks = (TrackInfo.of(snapshot.track(row)) for row in rows[copies[first]].tolist())
-        return [Member(**dict(track), contained_in=whole) for track in tracks]
-
-    works = sorted(
-        sorted(first for song in work for first in recordings[song])
-        for work in cluster(links, recordings)
-    )
-    found = [Work(recordings=list(map(members, work))) for work in works]
-    return sorted(found, key=lambda work: -sum(map(len, work.recordings)))
+    # Copies that the user has put in different works are recordings of their own there.
+    works: defaultdict[str, dict[int, list[Member]]] = defaultdict(dict)
+    for rank, (track, work_id) in enumerate(zip(tracks, naming.work_ids, strict=True)):
+        first = original[rank]
+        whole = tracks[containers[first]].id if first in containers else None
+        member = Member(**dict(track), contained_in=whole, sounds_like=naming.strays.get(rank))
+        works[work_id].setdefault(first, []).append(member)
+    found = [
+        Work(work_id=name, sounds_like=sorted(naming.alike[name]), recordings=list(work.values()))
+        for name, work in works.items()
+    ]
+    return sorted(found, key=lambda work: -len(work.tracks()))

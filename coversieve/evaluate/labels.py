@@ -13,18 +13,19 @@ import numpy as np
 from coversieve.arrays import I64
 from coversieve.errors import InputError
 from coversieve.formats import cells, is_audio, naming, table
+from coversieve.formats.dedupe_table import NEW_WORK_PREFIX, PROPOSED, TELLING_COLUMNS, is_proposed
 from coversieve.formats.text import read_sheets
+from coversieve.store.metadata import NO_VALUE
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import normalize_id
 
 _WORK_HEADINGS = ("work_id", "work", "clique_id", "clique", "label", "song_id", "group", "song")
-_DEDUPE_HEADINGS = ("copy_of", "contained_in")
 _DEDUPE_MARK = "\0"
-"""Begins the name of a work from a table with those headings."""
+"""Begins the name of a work that is known to come from `dedupe`."""
 _FEWEST_TELLING_WORKS = 20
 FROM_DEDUPE = (
-    "The labels have the columns or the numbering of `coversieve dedupe`'s table, which holds only "
-    "the covers that coversieve finds."
+    "The labels have the columns, the IDs or the numbering of `coversieve dedupe`'s table, which "
+    "holds only the covers that coversieve finds."
 )
 
 Labels = Mapping[str, str]
@@ -57,7 +58,7 @@ def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
         yield from _second_hand_pairs(path, text)
     else:
         columns = {"track": table.ID_HEADINGS, "work": _WORK_HEADINGS}
-        optional = {"dedupe": _DEDUPE_HEADINGS}
+        optional = {"dedupe": TELLING_COLUMNS}
         for line, row in table.records(sheets, columns | optional, list(columns)):
             if not row["track"]:
                 raise InputError(f"line {line}: the track ID is empty. Fill it in.")
@@ -93,14 +94,30 @@ def _second_hand_pairs(path: Path, text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def are_from_dedupe(labels: Labels) -> bool:
-    """By its columns or, where those were deleted, by works numbered from the largest down."""
+    """By its columns, by its IDs, or by works that are numbered from the largest down."""
     counts = Counter(labels.values())
-    if any(work.startswith(_DEDUPE_MARK) for work in counts):
+    if any(work.startswith((_DEDUPE_MARK, NEW_WORK_PREFIX)) for work in counts):
         return True
     sizes = [counts[str(number)] for number in range(1, len(counts) + 1)]
     # People, too, list pairs and then single tracks.
     is_telling = len(sizes) >= _FEWEST_TELLING_WORKS and len(set(sizes)) > 2
     return is_telling and all(sizes) and sizes == sorted(sizes, reverse=True)
+
+
+def labels_from_work_ids(snapshot: Snapshot) -> Labels:
+    """The catalog's own. Those that `dedupe` proposed count only if the user's link no tracks."""
+    labels, own = {}, {}
+    for segment in snapshot.segments:
+        rows = np.flatnonzero(segment.live & (segment.keys("work_id") != NO_VALUE))
+        columns = (segment.values(field, rows) for field in ("id", "work_id", PROPOSED))
+        for track_id, work, proposed in zip(*columns, strict=True):
+            labels[track_id] = work = normalize_id(work)
+            if not is_proposed(work, normalize_id(proposed)):
+                own[track_id] = work
+    # Without the field, there is no telling which tracks `dedupe` put in the user's works.
+    if len(own) == len(labels) or (PROPOSED in snapshot.fields and len({*own.values()}) < len(own)):
+        return own
+    return {track_id: _DEDUPE_MARK + work for track_id, work in labels.items()}
 
 
 def labels_from_folders(snapshot: Snapshot) -> Labels:
@@ -148,6 +165,16 @@ class Works:
                 "Compare the labels with the IDs that `coversieve tracks` lists."
             )
         return cls(rows, missing, len(members) - len(rows), are_from_dedupe(labels))
+
+    @classmethod
+    def by_work_id(cls, snapshot: Snapshot) -> "Works":
+        labels = labels_from_work_ids(snapshot)
+        if len(set(labels.values())) == len(labels):
+            raise InputError(
+                "No two tracks of the catalog share a work ID. Add some with `coversieve index "
+                "--metadata`, or give --labels FILE or --labels-from-folders."
+            )
+        return cls.of(snapshot, labels)
 
 
 def _row_despite_suffix(snapshot: Snapshot, track_id: str) -> int:

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coversieve.errors import CalibrationError
+from coversieve.errors import CalibrationError, UnusualQueryError
 from coversieve.extract.query import Query
 from coversieve.models.music import music_of
 from coversieve.models.rolls import cosines
@@ -81,7 +81,7 @@ def _calibration_for(query: Query) -> Calibration:
             f"{snapshot.size:,} now. {_REMEDY} again."
         )
     if kind not in (*calibration.kinds, ChromaKind.UNSPECIFIED):
-        raise CalibrationError(
+        raise UnusualQueryError(
             f"The query has {kind} chroma, and the calibration rests on another kind "
             f"({', '.join(calibration.kinds)}). {_REMEDY} with labelled tracks of this kind, or "
             "name the rejectors."
@@ -94,13 +94,13 @@ def _check_length(query: Query, lengths: Lengths) -> None:
     # Anything but a catalog's track may be a clip or a medley, which a few odd songs do not cover.
     least, most = lengths.every if query.as_stored else lengths.usual
     if not least * _SLACK <= seconds <= most / _SLACK:
-        raise CalibrationError(
+        raise UnusualQueryError(
             f"The query holds {seconds:.0f} s of music, and the calibration vouches only for "
             f"{least * _SLACK:.0f} to {most / _SLACK:.0f} s. Query with one whole song, or leave "
             "max_loss out; `coversieve evaluate --excerpt SECONDS` shows what clips lose."
         )
     if not query.as_stored and seconds > 2 * least * _SLACK and _may_be_two_songs(query):
-        raise CalibrationError(
+        raise UnusualQueryError(
             "The query's halves have so little in common that it may be two songs, and the "
             "calibration vouches only for one. Query with each, or leave max_loss out."
         )

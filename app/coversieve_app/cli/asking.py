@@ -1,22 +1,24 @@
-"""Puts one query, or a file of them, to a catalog: what `prune` and `match` share."""
+"""Puts one query, or many, to a catalog: what `prune` and `match` share."""
 
 import json
 import os
-from collections.abc import Callable
-from functools import partial
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel
 from typer import Argument, BadParameter, Exit, Option
 
-from coversieve.errors import CoversieveError, UnknownTrackError
+from coversieve.errors import InputError, UnknownTrackError
 from coversieve.options import ID_PREFIX, Options, Positive, ReadOptions
 from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import FILES_LEFT_OUT, complain, inert
 
 if TYPE_CHECKING:
-    from coversieve import Catalog
+    from coversieve import Catalog, MatchResult, PruneResult
+    from coversieve_app.cli.batch import Answer
 
 
 class _Stated(Options):
@@ -27,89 +29,130 @@ class _Stated(Options):
 
 
 Stated = Annotated[_Stated, Flags()]
-Query = Annotated[
-    str | None,
+Queries = Annotated[
+    list[str] | None,
     Argument(
-        metavar="QUERY", help="A track ID or a file. id:NAME is always an ID, and ./NAME a file."
+        metavar="QUERY...",
+        help="Track IDs, files and folders. id:NAME is always an ID, and ./NAME never.",
     ),
 ]
 Listing = Annotated[
     Path | None,
     Option(metavar="FILE", help="Many queries, one a line. With --json, one result a line."),
 ]
-Result = TypeVar("Result", bound=BaseModel)
-Show = Callable[[Result, "Catalog"], None]
-"""Prints a result of the catalog."""
+Result = TypeVar("Result", "MatchResult", "PruneResult")
+NONE_PASS = "No track passes the filter. Its values must be whole, and in the tracks' own spelling."
 
 
+@contextmanager
+def explaining_unknown(*names: str) -> Iterator[None]:
+    """A name that is no track may have been meant as a file."""
+    try:
+        yield
+    except UnknownTrackError as error:
+        if all(name.startswith(ID_PREFIX) for name in names):
+            raise
+        raise UnknownTrackError(f"No file has that name. {error}") from None
+
+
+def opened(folder: Path, names: list[str] | None, listing: Path | None) -> "Catalog":
+    from coversieve import Catalog
+
+    if bool(names) == bool(listing):
+        raise BadParameter("Give either QUERY or --queries FILE.")
+    return Catalog.open(folder)
+
+
+@dataclass(frozen=True)
 class Session(Generic[Result]):
-    def __init__(
-        self,
-        folder: Path,
-        method_of: Callable[["Catalog"], Callable[..., Result]],
-        options: Options,
-        stated: _Stated,
-        read: ReadOptions,
-        as_json: bool,
+    catalog: "Catalog"
+    method: Callable[..., Result]
+    options: Options
+    stated: _Stated
+    read: ReadOptions
+    jobs: int | None
+    timeout: float
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the flags say of a query's file."""
+        stated = {name.removeprefix("query_"): value for name, value in self.stated if value}
+        return self.read.model_dump(exclude_unset=True) | stated
+
+    def is_folder(self, name: str) -> bool:
+        """As with a file, one that holds music and has a track's name is refused."""
+        if name.startswith(ID_PREFIX) or not os.path.isdir(name):  # noqa: PTH112
+            return False
+        if name not in self.catalog:
+            return True
+        from coversieve_indexer.ingest.queries import files_in
+
+        if any(files_in(name, self.catalog.snapshot.folder)):
+            raise InputError(
+                f"{name} names both a folder here and a track in the catalog. "
+                f"Give ./{name} for the folder, or {ID_PREFIX}{name} for the track."
+            )
+        return False
+
+    def answer(
+        self, names: list[str], listing: Path | None, show: Callable[[Result], None], as_json: bool
     ) -> None:
-        about = {name.removeprefix("query_"): value for name, value in stated if value is not None}
-        self._arguments = dict(options) | read.model_dump(exclude_unset=True) | about
-        self._folder = folder
-        self._method_of = method_of
-        self._as_json = as_json
+        def print_text(answer: "Answer[Result]") -> None:
+            if answer.result is not None:
+                print(f"== {inert(answer.name)}")
+                show(answer.result)
 
-    def answer(self, query: str | None, listing: Path | None, show: Show[Result]) -> None:
-        from coversieve import Catalog
-
-        if (query is None) == (listing is None):
-            raise BadParameter("Give either QUERY or --queries FILE.")
-        catalog = Catalog.open(self._folder)
-        if query is None:
-            self._answer_many(catalog, cast(Path, listing), show)
-        elif self._as_json:
-            print(self._ask(catalog, query).model_dump_json(exclude_none=True))
+        if len(names) != 1 or self.is_folder(names[0]):
+            self.answer_each(names, listing, _print_line if as_json else print_text)
+            return
+        with explaining_unknown(*names):
+            result = self.method(names[0], **dict(self.options), **self.about)
+        if as_json:
+            print(result.model_dump_json(exclude_none=True))
         else:
-            show(self._ask(catalog, query), catalog)
+            show(result)
 
-    def _ask(self, catalog: "Catalog", query: str) -> Result:
-        try:
-            return self._method_of(catalog)(query, **self._arguments)
-        except UnknownTrackError as error:
-            if query.startswith(ID_PREFIX):
-                raise
-            raise UnknownTrackError(f"No file has that name. {error}") from None
-
-    def _attempt(self, catalog: "Catalog", query: str) -> Result | CoversieveError:
-        try:
-            return self._ask(catalog, query)
-        except CoversieveError as error:
-            return error
-
-    def _answer_many(self, catalog: "Catalog", listing: Path, show: Show[Result]) -> None:
-        from coversieve.formats import naming
-        from coversieve.formats.table import listed
-        from coversieve.kernels.sharing import map_batched
+    def answer_each(
+        self, names: list[str], listing: Path | None, write: Callable[["Answer[Result]"], None]
+    ) -> None:
+        """In the order given, each as soon as it is known."""
+        from coversieve_app.cli import batch
         from coversieve_app.cli.progress import ProgressBar
+        from coversieve_indexer.workers.local import Workers
 
-        with naming(listing):
-            queries = listed(listing, lambda name: name in catalog or os.path.isfile(name))  # noqa: PTH113
-        failed = 0
-        with ProgressBar(beside_results=True) as progress:
+        done = failed = 0
+        with ProgressBar(beside_results=True) as progress, Workers(self.jobs) as workers:
+            batch.check_options(self)
+            progress.stage("Listing the queries")
+            queries = batch.listed(listing, self) if listing else batch.named(names, self)
             progress.stage("Querying", len(queries))
-            answers = map_batched(partial(self._attempt, catalog), queries)
-            for query, answer in zip(queries, answers, strict=True):
-                if isinstance(answer, CoversieveError):
-                    failed += 1
-                    progress.warn(f"Left out {query}: {answer}")
-                    if self._as_json:
-                        print(json.dumps({"query": query, "error": str(answer)}))
-                elif self._as_json:
-                    fields = answer.model_dump_json(exclude_none=True, ensure_ascii=True)
-                    print(f'{{"query":{json.dumps(query)},{fields[1:]}')
-                else:
-                    print(f"== {inert(query)}")
-                    show(answer, catalog)
+            for answer in batch.answers(queries, self, workers):
                 progress.advance()
+                if answer is not None:
+                    if answer.error:
+                        progress.warn(f"Left out {answer.name}: {answer.error}")
+                    write(answer)
+                    sys.stdout.flush()
+                    done, failed = done + 1, failed + bool(answer.error)
+        if skipped := len(queries) - done:
+            complain(f"Files that hold no music, and were skipped: {skipped:,}.")
+        if names and not done:
+            raise InputError(f"{names[0]} holds no file with music or chroma. Check the path.")
         if failed:
-            complain(f"{failed:,} of {len(queries):,} queries were left out.")
+            complain(f"{failed:,} of {done:,} queries were left out.")
             raise Exit(FILES_LEFT_OUT)
+
+
+def _print_line(answer: "Answer[Result]") -> None:
+    if answer.result is None:
+        print(json.dumps({"query": answer.name, "error": answer.error}))
+    else:
+        fields = answer.result.model_dump_json(exclude_none=True, ensure_ascii=True)
+        print(f'{{"query":{json.dumps(answer.name)},{fields[1:]}')
+
+
+def among(result: Result) -> str:
+    """The tracks that a query was put to."""
+    if result.passing is None:
+        return f"{result.catalog_size:,} tracks"
+    return f"the {result.passing:,} tracks that pass the filter (of {result.catalog_size:,})"

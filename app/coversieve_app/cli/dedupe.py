@@ -3,12 +3,15 @@
 import csv
 import json as json_text
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from coversieve.options import DedupeOptions
 from coversieve_app.cli import flags
 from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import complain
+
+if TYPE_CHECKING:
+    from coversieve.dedupe import Work
 
 
 def dedupe(
@@ -18,31 +21,57 @@ def dedupe(
 ) -> None:
     """Group a whole catalog into works, with copies marked apart from covers, as CSV.
 
+    Your own work IDs are kept, and those that the music contradicts are pointed out.
+
     \b
     coversieve dedupe --catalog mine > works.csv
     """
     from coversieve import dedupe as engine
-    from coversieve.formats.cells import cell_of
     from coversieve.store.snapshot import Snapshot
     from coversieve_app.cli.progress import ProgressBar
 
     snapshot = Snapshot.open(catalog)
     with ProgressBar() as progress:
         works = engine.dedupe(snapshot, progress, options)
+    doubts = engine.disagreements(works)
+    tracks = [(work, track) for work in works for track in work.tracks()]
+    own_ids = {track.work_id for _, track in tracks} - {""}
     if json:
-        print(json_text.dumps({"works": [work.model_dump() for work in works]}))
+        parts = {"works": works, "disagreements": doubts}
+        print(json_text.dumps(parts, default=lambda part: part.model_dump()))
     else:
-        table = csv.writer(sys.stdout, lineterminator="\n")
-        table.writerow(
-            ["work_id", "track_id", "copy_of", "recordings", "title", "artist", "contained_in"]
-        )
-        for number, work in enumerate(works, 1):
-            performances = work.performances()
-            for first, *copies in work.recordings:
-                for track, original in [(first, ""), *((copy, first.id) for copy in copies)]:
-                    facts = (track.title, track.artist, track.contained_in or "")
-                    cells = (track.id, original, performances, *facts)
-                    table.writerow([number, *(cell_of(str(c)) for c in cells)])
+        _print_table(works, bool(own_ids))
     covered = sum(work.performances() > 1 for work in works)
     copied = snapshot.size - sum(len(work.recordings) for work in works)
     complain(f"Works: {len(works):,}, of which {covered:,} have covers. Copies: {copied:,}.")
+    if own_ids:
+        joins = [work.work_id in own_ids for work, track in tracks if not track.work_id]
+        pairs = sum(doubt.track_id is None for doubt in doubts)
+        complain(
+            f"Your work IDs: {len(own_ids):,}, all kept. Tracks without one: {len(joins):,}, of "
+            f"which {sum(joins):,} join a work of yours.\n"
+            f"Pairs of your works that sound like one: {pairs:,}. "
+            f"Tracks that sound like another work: {len(doubts) - pairs:,}."
+        )
+
+
+def _print_table(works: "list[Work]", has_own_ids: bool) -> None:
+    """With no work IDs of the user's, works are numbered, and nothing can disagree."""
+    from coversieve.formats.cells import cell_of
+    from coversieve.formats.dedupe_table import COLUMNS, DISAGREEMENTS, PROPOSED, is_proposed
+
+    header = [*COLUMNS, PROPOSED, *DISAGREEMENTS] if has_own_ids else COLUMNS
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(header)
+    for number, work in enumerate(works, 1):
+        name, performances = work.work_id if has_own_ids else number, work.performances()
+        for first, *copies in work.recordings:
+            for track, original in [(first, ""), *((copy, first.id) for copy in copies)]:
+                is_ours = is_proposed(work.work_id, track.fields.get(PROPOSED, ""))
+                cells = (
+                    *(name, track.id, original, performances, track.title, track.artist),
+                    track.contained_in or "",
+                    name if is_ours or not track.work_id else "",
+                    *(" | ".join(work.sounds_like), track.sounds_like or ""),
+                )
+                table.writerow(cell_of(str(cell)) for cell in cells[: len(header)])

@@ -14,7 +14,7 @@ from typer import Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.index import run_indexer, worded
-from coversieve_app.cli.match import show_matches
+from coversieve_app.cli.match_text import show_matches
 from coversieve_app.cli.output import complain
 from coversieve_app.cli.serve import DEFAULT_HOST, DEFAULT_PORT
 

@@ -39,8 +39,9 @@ def evaluate(
     """Measure what each setting prunes, and how many covers it loses.
 
     \b
+    coversieve evaluate --catalog mine --match
     coversieve evaluate --catalog msd --labels shs_dataset_train.txt --report report
-    coversieve evaluate --catalog mine --labels-from-folders --match --calibrate
+    coversieve evaluate --catalog mine --labels-from-folders --calibrate
     """
     from coversieve.evaluate import tables
     from coversieve.evaluate.calibrate import calibrate as calibration_of

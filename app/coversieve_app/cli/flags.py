@@ -13,14 +13,24 @@ if TYPE_CHECKING:
     from coversieve.evaluate.labels import Works
     from coversieve.store.snapshot import Snapshot
 
-CatalogFolder = Annotated[
-    Path, Option("--catalog", metavar="DIR", envvar="COVERSIEVE_CATALOG", help="The catalog.")
-]
+_CATALOG = Option("--catalog", metavar="DIR", envvar="COVERSIEVE_CATALOG", help="The catalog.")
+CatalogFolder = Annotated[Path, _CATALOG]
+AnyCatalogFolder = Annotated[Path | None, _CATALOG]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Jobs = Annotated[
     int | None,
     Option(
         min=1, metavar="N", envvar="COVERSIEVE_JOBS", help="Processes to use. [default: all cores]"
+    ),
+]
+Timeout = Annotated[
+    float,
+    Option(
+        min=1,
+        max=1e9,
+        metavar="SECONDS",
+        envvar="COVERSIEVE_TIMEOUT",
+        help="The time for reading a file. Each 10 MB of it adds as much again.",
     ),
 ]
 Grace = Annotated[
@@ -43,7 +53,8 @@ LabelFiles = Annotated[
     Option(
         "--labels",
         metavar="FILE...",
-        help="A track_id,work_id table, a SecondHandSongs list or Da-TACOS metadata.",
+        help="A track_id,work_id table, a SecondHandSongs list or Da-TACOS metadata. "
+        "[default: the catalog's work IDs]",
     ),
 ]
 # An option takes one value, so the files that follow the first arrive as arguments.
@@ -61,6 +72,8 @@ Reading = Annotated[
 def labelled_works(snapshot: "Snapshot", files: list[Path], from_folders: bool) -> "Works":
     from coversieve.evaluate.labels import Works, labels_from_folders, read_labels
 
-    if bool(files) == from_folders:
+    if files and from_folders:
         raise typer.BadParameter("Give either --labels FILE or --labels-from-folders.")
+    if not (files or from_folders):
+        return Works.by_work_id(snapshot)
     return Works.of(snapshot, read_labels(files) if files else labels_from_folders(snapshot))

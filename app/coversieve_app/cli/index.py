@@ -40,16 +40,7 @@ def index(
     replace: Annotated[
         bool, Option("--replace", help="Let a file take an ID from one outside these sources.")
     ] = False,
-    timeout: Annotated[
-        float,
-        Option(
-            min=1,
-            max=1e9,
-            metavar="SECONDS",
-            envvar="COVERSIEVE_TIMEOUT",
-            help="The time for reading a file. Each 10 MB of it adds as much again.",
-        ),
-    ] = TIMEOUT_SECONDS,
+    timeout: flags.Timeout = TIMEOUT_SECONDS,
     jobs: flags.Jobs = None,
     scheduler: Annotated[
         str | None,

@@ -1,114 +1,91 @@
 """`coversieve match` and `coversieve compare`."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument
+from typer import Argument, BadParameter, Context, Option
 
-from coversieve.options import CompareOptions, MatchOptions
+from coversieve.options import ID_PREFIX, CompareOptions, MatchOptions
 from coversieve_app.cli import asking, flags
+from coversieve_app.cli.match_text import show_comparison, show_matches
 from coversieve_app.cli.option_flags import Flags
-from coversieve_app.cli.output import clock, complain, inert, print_table
-
-if TYPE_CHECKING:
-    from coversieve import Match, MatchResult
+from coversieve_indexer import TIMEOUT_SECONDS
 
 
 def match(
     catalog: flags.CatalogFolder,
     *,
-    query: asking.Query = None,
+    names: asking.Queries = None,
     queries: asking.Listing = None,
     options: Annotated[MatchOptions, Flags()],
     stated: asking.Stated,
     read: flags.Reading,
+    timeout: flags.Timeout = TIMEOUT_SECONDS,
+    jobs: flags.Jobs = None,
+    csv: Annotated[
+        bool, Option("--csv", help="Print one row a query, with its best work.")
+    ] = False,
     json: flags.Json = False,
 ) -> None:
-    """Find the versions of a song in a catalog.
+    """Find the versions of a song, or of many, in a catalog.
 
     The rejectors' flags choose the candidates to align, as they do for prune.
 
     \b
     coversieve match song.mp3 --catalog mine
+    coversieve match uploads --catalog mine --where publisher=Acme --csv > uploads.csv
     coversieve match TRAAAAW128F429D538 --catalog msd --top 20 --matcher qmax
     """
-    asking.Session(catalog, lambda opened: opened.match, options, stated, read, json).answer(
-        query, queries, lambda result, _: show_matches(result)
-    )
+    if csv and json:
+        raise BadParameter("Give --csv or --json, not both.")
+    if csv:
+        options = options.model_copy(update={"group_by": "work"})
+    opened = asking.opened(catalog, names, queries)
+    session = asking.Session(opened, opened.match, options, stated, read, jobs, timeout)
+    if csv:
+        from coversieve_app.cli.match_sheet import Sheet
+
+        session.answer_each(names or [], queries, Sheet(opened).write)
+    else:
+        session.answer(names or [], queries, show_matches, json)
 
 
 def compare(
-    query: Annotated[Path, Argument(metavar="FILE")],
-    track: Annotated[Path, Argument(metavar="FILE")],
+    context: Context,
+    query: Annotated[str, Argument(metavar="QUERY", help="A file or, with --catalog, a track ID.")],
+    track: Annotated[str, Argument(metavar="TRACK", help="Likewise.")],
     options: Annotated[CompareOptions, Flags()],
     read: flags.Reading,
+    catalog: flags.AnyCatalogFolder = None,
     json: flags.Json = False,
 ) -> None:
-    """Say whether two files are versions of one song, and where they correspond.
+    """Say whether two recordings are versions of one song, and where they correspond.
 
     \b
     coversieve compare original.flac cover.mp3
+    coversieve compare upload.mp3 live/help.flac --catalog mine
     """
     import coversieve
     from coversieve.formats import read_track
 
-    found = coversieve.compare(read_track(query, read), read_track(track, read), **dict(options))
+    others = [name for name in (query, track) if not os.path.isfile(name)]  # noqa: PTH113
+    # A catalog that only the environment names has no say in how two files compare.
+    source = context.get_parameter_source("catalog")
+    if catalog and (others or (source and source.name == "COMMANDLINE")):
+        arguments = dict(options) | read.model_dump(exclude_unset=True)
+        with asking.explaining_unknown(*others):
+            found = coversieve.Catalog.open(catalog).compare(query, track, **arguments)
+    elif any(name.startswith(ID_PREFIX) for name in others):
+        raise BadParameter("A track ID needs its catalog. Add --catalog DIR.")
+    elif others:
+        raise coversieve.InputError(
+            f"{others[0]}: There is no such file. Check the path or, for a track ID, add --catalog."
+        )
+    else:
+        pair = (read_track(Path(name), read) for name in (query, track))
+        found = coversieve.compare(*pair, **dict(options))
     if json:
         print(found.model_dump_json(exclude_none=True))
-        return
-    if found.same_recording:
-        print("The same recording.")
     else:
-        print("Versions of one song." if found.is_cover else "No cover was found.")
-    _print_matches([found])
-
-
-def show_matches(result: "MatchResult") -> None:
-    copies = [each for each in result.matches if each.same_recording]
-    covers = [each for each in result.matches if each.is_cover and not each.same_recording]
-    others = [each for each in result.matches if not each.is_cover]
-    groups = {
-        "Copies of this recording:": copies,
-        "Other versions:" if copies else "Covers:": covers,
-        "Probably other songs:": others,
-    }
-    if not covers:
-        print("No cover was found" + (", only copies.\n" if copies else ".\n"))
-    for heading, matches in groups.items():
-        if matches:
-            print(heading)
-            _print_matches(matches)
-            print()
-    complain(f"Aligned {result.aligned:,} of {result.catalog_size:,} tracks by {result.matcher}.")
-
-
-def _print_matches(matches: "list[Match]") -> None:
-    print_table(
-        ("id", "probability", "shift", "in query", "in track", "title", "artist", "via"),
-        (
-            (
-                each.id,
-                _percent(each.probability),
-                f"{(each.transposition + 5) % 12 - 5:+d}" if each.transposition else "0",
-                _passage(each.query_span),
-                _passage(each.track_span),
-                each.title,
-                each.artist,
-                each.via or "",
-            )
-            for each in matches
-        ),
-    )
-    for each in matches:
-        if each.path:
-            landmarks = [*each.path[: -1 : -(-len(each.path) // 8)], each.path[-1]]
-            pairs = (f"{clock(here)}={clock(there)}" for here, there in landmarks)
-            print(inert(f"Path {each.id}".strip() + ":"), *pairs)
-
-
-def _percent(probability: float) -> str:
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
-
-
-def _passage(span: tuple[float, float]) -> str:
-    return f"{clock(span[0])}-{clock(span[1])}" if span[1] else ""
+        show_comparison(found)

@@ -1,11 +1,13 @@
 """`coversieve prune`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from coversieve.options import PruneOptions
 from coversieve_app.cli import asking, flags
 from coversieve_app.cli.option_flags import Flags
 from coversieve_app.cli.output import clock, complain, print_table
+from coversieve_indexer import TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from coversieve import Catalog, PruneResult
@@ -14,11 +16,13 @@ if TYPE_CHECKING:
 def prune(
     catalog: flags.CatalogFolder,
     *,
-    query: asking.Query = None,
+    names: asking.Queries = None,
     queries: asking.Listing = None,
     options: Annotated[PruneOptions, Flags()],
     stated: asking.Stated,
     read: flags.Reading,
+    timeout: flags.Timeout = TIMEOUT_SECONDS,
+    jobs: flags.Jobs = None,
     json: flags.Json = False,
 ) -> None:
     """List the tracks that may be versions of a query, best first.
@@ -27,12 +31,15 @@ def prune(
     coversieve prune TRAAAAW128F429D538 --catalog msd --limit 20
     coversieve prune song.h5 --catalog msd --duration 20 --tempo 10 --chroma 0.01 --rule majority
     """
-    asking.Session(catalog, lambda opened: opened.prune, options, stated, read, json).answer(
-        query, queries, show_candidates
-    )
+    opened = asking.opened(catalog, names, queries)
+    session = asking.Session(opened, opened.prune, options, stated, read, jobs, timeout)
+    session.answer(names or [], queries, partial(show_candidates, opened), json)
 
 
-def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:
+def show_candidates(catalog: "Catalog", result: "PruneResult") -> None:
+    if result.passing == 0:
+        complain(asking.NONE_PASS)
+        return
     tracks = map(catalog.snapshot.track, catalog.snapshot.rows_of(result.ids).tolist())
     scores = result.scores or [None] * len(result.ids)
     print_table(
@@ -63,7 +70,7 @@ def show_candidates(result: "PruneResult", catalog: "Catalog") -> None:
     names = list(result.rejectors.chosen())
     setting = names[0] if len(names) == 1 else f"rule {result.rule} over {', '.join(names)}"
     complain(
-        f"Kept {result.count:,} of {result.catalog_size:,} tracks ({result.pruning:.2%} pruned) "
+        f"Kept {result.count:,} of {asking.among(result)} ({result.pruning:.2%} pruned) "
         f"by {setting}"
         + (f"; the best {len(result.ids):,} are shown." if result.truncated else ".")
     )

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from coversieve_app.cli import flags
 from coversieve_indexer import GRACE_SECONDS
@@ -15,11 +15,15 @@ def train(
     more_labels: flags.MoreLabelFiles = None,
     labels_from_folders: flags.LabelsFromFolders = False,
     steps: Annotated[int | None, Option(min=1, metavar="N", help="How long to train.")] = None,
+    codebook_only: Annotated[
+        bool,
+        Option("--codebook-only", help="Leave the descriptor as it is, whatever the work IDs."),
+    ] = False,
     jobs: flags.Jobs = None,
     grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:
-    """Refit the codebook, and with labels the descriptor, and rebuild the catalog in one commit.
+    """Refit the codebook, and with labels or work IDs the descriptor, in one commit.
 
     \b
     coversieve train --catalog mine
@@ -31,12 +35,17 @@ def train(
 
     files = (labels or []) + (more_labels or [])
     works = partial(flags.labelled_works, files=files, from_folders=labels_from_folders)
-    tuning = Tuning(works, steps) if files or labels_from_folders else None
+    are_given = bool(files) or labels_from_folders
+    if codebook_only and (are_given or steps):
+        raise BadParameter("--codebook-only takes neither labels nor --steps.")
+    tuning = None if codebook_only else Tuning(works if are_given else None, steps)
     with ProgressBar() as progress, Workers(jobs) as workers:
         outcome = retrain(catalog, workers, progress, tuning, grace)
     if json:
         print(outcome.model_dump_json())
         return
+    if outcome.codebook_only_because:
+        print(f"Only the codebook was refitted. {outcome.codebook_only_because}")
     if compared := outcome.descriptor:
         measure = "agreement with dedupe (MAP)" if compared.labels_from_dedupe else "MAP"
         print(

@@ -14,7 +14,7 @@ export function tell(status, text, state = "") {
 }
 
 export function nameOf(track) {
-  const details = [track.artist, track.title && track.id].map((text) => text && element("small", {}, text));
+  const details = [track.artist, track.title && track.id, track.work_id && `work ${track.work_id}`].map((text) => text && element("small", {}, text));
   return element("span", { className: "name" }, track.title || track.id, ...details);
 }
 

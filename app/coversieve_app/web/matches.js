@@ -7,9 +7,10 @@ import { byId, clock, count, element, nameOf, percent } from "./dom.js";
 export async function showMatches(query, signal) {
   const { matches, aligned } = await call("v1/match", { ...query, explain: true }, signal);
   byId("matches").replaceChildren(...matches.map((match) => matchItem(query, match)));
-  const copies = matches.filter((match) => match.same_recording).length;
-  const covers = matches.filter((match) => match.is_cover).length - copies;
-  const found = covers ? `${covers} other version${covers > 1 ? "s" : ""} found` : "No cover was found";
+  const [copies, covers, possible] = ["copy", "cover", "possible"].map((verdict) => matches.filter((match) => match.verdict === verdict).length);
+  const counted = Object.entries({ "other version": covers, "possible cover": possible }).filter(([, number]) => number);
+  const worded = counted.map(([noun, number]) => `${number} ${noun}${number > 1 ? "s" : ""}`).join(" and ");
+  const found = worded ? `${worded} found` : "No cover was found";
   const also = copies ? `; the same recording is in the catalog` : "";
   return `${found} among the ${count(aligned)} nearest tracks${also}.${matches.length ? " Open one to see how it aligns." : ""}`;
 }
@@ -24,7 +25,7 @@ function keyShift(semitones) {
 
 function matchItem(query, match) {
   const span = ([start, end]) => `${clock(start)}–${clock(end)}`;
-  const verdict = match.same_recording ? "same recording" : match.is_cover ? "cover" : "";
+  const verdict = { copy: "same recording", cover: "cover", possible: "possible cover", other: "" }[match.verdict];
   const passage = match.query_span[1] ? `${span(match.query_span)} ↔ ${span(match.track_span)}` : "no passage matches";
   const summary = element(
     "summary",

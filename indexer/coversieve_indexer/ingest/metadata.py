@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from coversieve.errors import InputError
 from coversieve.fields import LONGEST_VALUE, Given, check_value
 from coversieve.formats import cells, naming, table
+from coversieve.formats.dedupe_table import DISAGREEMENTS, TELLING_COLUMNS
 from coversieve.formats.text import read_sheets
 from coversieve.track import MAX_DURATION, normalize_id
 
@@ -26,6 +27,8 @@ _DURATIONS = {
     "min:sec": ("min:sec", "mm:ss", "duration min:sec", "duration mm:ss", "duration m:ss"),
     "h:min:sec": ("h:min:sec", "hh:mm:ss", "duration hh:mm:ss", "duration h:mm:ss"),
 }
+# Known in any spelling, as they are in labels.
+_OF_DEDUPE = {name: (name,) for name in (*TELLING_COLUMNS, *DISAGREEMENTS)}
 _LIMITS = {"duration": MAX_DURATION, "tempo": 1000}
 _HOURS_OR_MINUTES = re.compile(r"(0*[1-9]\d*:\d\d):00")
 _SURELY_WITH_HOURS = re.compile(r"0+:\d\d:(?!00$).+")
@@ -36,13 +39,15 @@ class Metadata(NamedTuple):
     """By track ID."""
     paths: dict[str, str]
     """The file of each ID that has one, as the table writes it."""
+    columns: frozenset[str] = frozenset()
+    """By field, even those that are empty."""
 
 
 def read_metadata(path: Path) -> Metadata:
-    metadata = Metadata({}, {})
     with naming(path):
-        columns = {"id": table.ID_HEADINGS, **_FIELDS, **_OWN_ID, **_DURATIONS}
+        columns = {"id": table.ID_HEADINGS, **_FIELDS, **_OWN_ID, **_DURATIONS, **_OF_DEDUPE}
         records = table.records(read_sheets(path), columns, ["id"], with_others=True)
+        metadata = Metadata({}, {}, frozenset(name for _, row in records for name in row))
         numbers = _Numbers([row for _, row in records])
         for line, row in records:
             try:

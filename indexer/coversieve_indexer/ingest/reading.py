@@ -20,6 +20,18 @@ from coversieve_indexer.write.stored_model import StoredModel
 
 SONGS_PER_TASK = 256
 _BYTES_PER_TIMEOUT = 10_000_000
+CRASHED = "Reading the file killed its worker: it is damaged or too large. Export it again."
+
+
+def seconds_allowed(size: int, timeout: float) -> float:
+    return timeout * (1 + size / _BYTES_PER_TIMEOUT)
+
+
+def overran(size: int, timeout: float) -> str:
+    return (
+        f"Reading the file took more than {seconds_allowed(size, timeout):,.0f} s: it is "
+        "damaged, or its drive is slow. Export it again, or raise --timeout."
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +47,6 @@ class Task:
     """None for all. A worker takes the first `SONGS_PER_TASK` of them."""
     content: int | None = None
     """The file's hash, once a worker has computed it."""
-
-    def seconds_allowed(self, timeout: float) -> float:
-        return timeout * (1 + self.size / _BYTES_PER_TIMEOUT)
 
 
 @dataclass(slots=True)
@@ -68,7 +77,7 @@ class Reading:
 
 
 def read_file(timeout: float, task: Task) -> Reading:
-    with time_limit(task.seconds_allowed(timeout)):
+    with time_limit(seconds_allowed(task.size, timeout)):
         return _read(task)
 
 

@@ -20,7 +20,8 @@ from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.own_ids import OwnIds
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.ingest.plan import Job, Planner, batches, task_of
-from coversieve_indexer.ingest.reading import Reading, Task, extract, read_file
+from coversieve_indexer.ingest.proposals import settle_proposals
+from coversieve_indexer.ingest.reading import CRASHED, Reading, Task, extract, overran, read_file
 from coversieve_indexer.ingest.removal import Removal, as_recorded
 from coversieve_indexer.ingest.renamed import follow_renames, record_inodes
 from coversieve_indexer.ingest.rereading import refuse_changes
@@ -52,6 +53,7 @@ def index(
     metadata = read_metadata(options.metadata) if options.metadata else Metadata({}, {})
     create = bool(sources or metadata.paths)
     with Writer.open(catalog, create=create, grace=options.grace) as writer:
+        settle_proposals(metadata.given, metadata.columns, writer)
         writer.check_room_for(set().union(*metadata.given.values()))
         return _Run(writer, parsed, metadata, workers, options, progress or Progress()).run()
 
@@ -66,16 +68,11 @@ def _remembered(writer: Writer) -> Places:
 
 
 def _crashed(job: Task | Reading) -> Reading:
-    cause = "Reading the file killed its worker: it is damaged or too large. Export it again."
-    return Reading(task_of(job), problems=[cause])
+    return Reading(task_of(job), problems=[CRASHED])
 
 
 def _hung(timeout: float, job: Task | Reading) -> Reading:
-    cause = (
-        f"Reading the file took more than {task_of(job).seconds_allowed(timeout):,.0f} s: it is "
-        "damaged, or its drive is slow. Export it again, or raise --timeout."
-    )
-    return Reading(task_of(job), problems=[cause])
+    return Reading(task_of(job), problems=[overran(task_of(job).size, timeout)])
 
 
 class _Run:

@@ -49,13 +49,16 @@ class Retraining(BaseModel):
     catalog_size: int
     catalog_version: int
     descriptor: Comparison | None
+    codebook_only_because: str | None = None
+    """If the catalog's work IDs were to be trained on, and could not be."""
 
 
 @dataclass(frozen=True)
 class Tuning:
     """How to find the labelled works of a catalog, and how long to train on them."""
 
-    works: Callable[[Snapshot], Works]
+    works: Callable[[Snapshot], Works] | None = None
+    """None for the catalog's work IDs, if they will do."""
     steps: int | None = None
 
 
@@ -66,17 +69,18 @@ def retrain(
     tuning: Tuning | None,
     grace: float = GRACE_SECONDS,
 ) -> Retraining:
-    if tuning and not find_spec("torch"):
-        raise InputError(
-            "Training on labels needs PyTorch. Install coversieve with its `train` extra, or leave "
-            "out the labels to refit only the codebook."
-        )
     with Writer.open(catalog, grace=grace) as writer:
         snapshot = Snapshot(catalog, writer.manifest)
-        old, comparison = model_of(snapshot), None
+        old, comparison, split, obstacle = model_of(snapshot), None, None, None
         refitted: dict[str, Any] = {}
-        if tuning:
-            descriptor, comparison = _better_descriptor(snapshot, tuning, progress)
+        try:
+            split = tuning and _trainable(snapshot, tuning)
+        except InputError as error:
+            if tuning and tuning.works:
+                raise
+            obstacle = str(error)
+        if tuning and split:
+            descriptor, comparison = _better_descriptor(snapshot, *split, tuning.steps, progress)
             if descriptor is not old.descriptor:
                 refitted["descriptor"] = descriptor
         progress.stage("Fitting the codebook")
@@ -90,21 +94,40 @@ def retrain(
                     fill(writer, feature, workers, progress, lambda segment: segment.live)
             writer.commit()
         return Retraining(
-            catalog_size=writer.size, catalog_version=writer.manifest.version, descriptor=comparison
+            catalog_size=writer.size,
+            catalog_version=writer.manifest.version,
+            descriptor=comparison,
+            codebook_only_because=obstacle,
         )
 
 
-def _better_descriptor(
-    snapshot: Snapshot, tuning: Tuning, progress: Progress
-) -> tuple[Descriptor, Comparison]:
-    works, old = tuning.works(snapshot), model_of(snapshot).descriptor
-    chance = np.random.default_rng(SEED)
-    unseen = chance.permutation(np.flatnonzero(~seen_in_training(snapshot, works)))
+def _trainable(snapshot: Snapshot, tuning: Tuning) -> tuple[Works, I64]:
+    """The works, and which of them are new to the model."""
+    works = (tuning.works or Works.by_work_id)(snapshot)
+    if works.from_dedupe and not tuning.works:
+        raise InputError(
+            "The catalog's work IDs come from `dedupe`, and so hold only the covers that the model "
+            "finds already. To train on them all the same, give their table as --labels."
+        )
+    if not find_spec("torch"):
+        raise InputError(
+            "Training on labels needs PyTorch. Install coversieve with its `train` extra, or give "
+            "--codebook-only."
+        )
+    unseen = np.flatnonzero(~seen_in_training(snapshot, works))
     if len(unseen) < MIN_WORKS:
         raise InputError(
             f"Training needs {MIN_WORKS} works with two versions in the catalog that the model has "
             f"not been fitted on, and the labels give {len(unseen)}. Label more."
         )
+    return works, unseen
+
+
+def _better_descriptor(
+    snapshot: Snapshot, works: Works, unseen: I64, steps: int | None, progress: Progress
+) -> tuple[Descriptor, Comparison]:
+    old, chance = model_of(snapshot).descriptor, np.random.default_rng(SEED)
+    unseen = chance.permutation(unseen)
     aside = set(
         unseen[: min(round(_SHARE_SET_ASIDE * len(unseen)), _MOST_WORKS_SET_ASIDE)].tolist()
     )
@@ -114,7 +137,7 @@ def _better_descriptor(
 
     from coversieve_indexer.training.fit import FINE_TUNING_STEPS, fit_descriptor
 
-    steps = tuning.steps or FINE_TUNING_STEPS
+    steps = steps or FINE_TUNING_STEPS
     progress.stage("Training the descriptor", steps)
     new = fit_descriptor(
         [snapshot.track(row).chroma for _, row in fitted],

@@ -1,0 +1,111 @@
+"""Matches as text, under the headings of their verdicts."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from coversieve_app.cli import asking
+from coversieve_app.cli.output import clock, complain, inert, print_table
+
+if TYPE_CHECKING:
+    from coversieve import Match, MatchResult, WorkMatch
+
+_OF_TRACKS = {
+    "copy": "Copies of this recording:",
+    "cover": "Covers:",
+    "possible": "Possible covers, worth a listen:",
+    "other": "Probably other songs:",
+}
+_OF_WORKS = {
+    "copy": "Works that have this very recording:",
+    "cover": "Works that this is a version of:",
+    "possible": "Possible works, worth a listen:",
+    "other": "Probably other works:",
+}
+_OF_PAIRS = {
+    "copy": "The same recording.",
+    "cover": "Versions of one song.",
+    "possible": "Possibly versions of one song: worth a listen.",
+    "other": "No cover was found.",
+}
+_TRACK_COLUMNS = ("id", "probability", "shift", "in query", "in track", "title", "artist")
+_RECORDINGS_SHOWN = 3
+"""Of a work."""
+
+
+def show_matches(result: "MatchResult") -> None:
+    if result.passing == 0:
+        print(f"{asking.NONE_PASS}\n")
+        return
+    verdicts = {each.verdict for each in result.matches} | {w.verdict for w in result.works or ()}
+    if verdicts.isdisjoint({"cover", "possible"}):
+        print("No cover was found" + (", only copies.\n" if "copy" in verdicts else ".\n"))
+    headings = _OF_TRACKS | ({"cover": "Other versions:"} if "copy" in verdicts else {})
+    for verdict, heading in headings.items():
+        if works := [work for work in result.works or () if work.verdict == verdict]:
+            print(_OF_WORKS[verdict])
+            _print_works(works, result.matches)
+            print()
+        elif not result.works and (matches := [m for m in result.matches if m.verdict == verdict]):
+            print(heading)
+            _print_matches(matches)
+            print()
+    complain(_basis_of_matches(result))
+
+
+def _basis_of_matches(result: "MatchResult") -> str:
+    """What the verdicts rest on."""
+    return f"Aligned {result.aligned:,} of {asking.among(result)} by {result.matcher}."
+
+
+def show_comparison(found: "Match") -> None:
+    print(_OF_PAIRS[found.verdict])
+    _print_matches([found])
+
+
+def _print_matches(matches: Sequence["Match"]) -> None:
+    print_table(
+        (*_TRACK_COLUMNS, "work", "via"),
+        ((*_cells(each), each.work_id, each.via or "") for each in matches),
+    )
+    _print_paths(matches)
+
+
+def _print_works(works: Sequence["WorkMatch"], matches: Sequence["Match"]) -> None:
+    by_id, rows, shown = {each.id: each for each in matches}, [], []
+    for work in works:
+        about = (work.work_id or "(none)", _percent(work.probability))
+        for track in map(by_id.__getitem__, work.tracks[:_RECORDINGS_SHOWN]):
+            rows.append((*about, track.verdict, *_cells(track), track.via or ""))
+            shown.append(track)
+            about = ("", "")
+        if (more := len(work.tracks) - _RECORDINGS_SHOWN) > 0:
+            rows.append(("", "", "", f"and {more:,} more", *[""] * len(_TRACK_COLUMNS)))
+    print_table(("work", "probability", "recording", *_TRACK_COLUMNS, "via"), rows)
+    _print_paths(shown)
+
+
+def _cells(match: "Match") -> tuple[str, ...]:
+    shift = f"{key_shift(match):+d}" if match.transposition else "0"
+    passages = _passage(match.query_span), _passage(match.track_span)
+    return match.id, _percent(match.probability), shift, *passages, match.title, match.artist
+
+
+def _print_paths(matches: Sequence["Match"]) -> None:
+    for each in matches:
+        if each.path:
+            landmarks = [*each.path[: -1 : -(-len(each.path) // 8)], each.path[-1]]
+            pairs = (f"{clock(here)}={clock(there)}" for here, there in landmarks)
+            print(inert(f"Path {each.id}".strip() + ":"), *pairs)
+
+
+def key_shift(match: "Match") -> int:
+    """Semitones from the query's key to the track's, the shorter way."""
+    return (match.transposition + 5) % 12 - 5
+
+
+def _percent(probability: float) -> str:
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def _passage(span: tuple[float, float]) -> str:
+    return f"{clock(span[0])}-{clock(span[1])}" if span[1] else ""
