@@ -28,17 +28,27 @@ from tests.support import (
 ORIGINAL, COVER = "amber-avenue/original", "amber-avenue/cover-1"
 
 
+def stored(energies):
+    return np.rint(255 * energies / energies.max(axis=1, keepdims=True)).astype(np.uint8)
+
+
 def another_cover():
     """Of the first generated song, and in no catalog."""
-    chroma, _ = perform(compose(np.random.default_rng(0)), np.random.default_rng(1))
-    return np.rint(255 * chroma / chroma.max(axis=1, keepdims=True)).astype(np.uint8)
+    return stored(perform(compose(np.random.default_rng(0)), np.random.default_rng(1))[0])
 
 
-def possible_clip(catalog):
-    """So little of a cover that it is only worth a listen."""
-    chroma = another_cover()
-    clips = (chroma[at : at + size] for size in range(16, 60, 4) for at in range(0, 100, 20))
-    return next(c for c in clips if catalog.match(as_track(c)).matches[0].verdict == "possible")
+def faint_cover(catalog):
+    """Under just so much noise that it is only worth a listen."""
+    chroma, (low, high) = another_cover(), (0, 1)
+    noise = np.repeat(random_chroma(3, len(chroma)), 4, axis=0)[: len(chroma)]
+    for _ in range(20):
+        share = (low + high) / 2
+        mixed = stored((1 - share) * chroma + share * noise)
+        verdict = catalog.match(as_track(mixed)).matches[0].verdict
+        if verdict == "possible":
+            return mixed
+        low, high = (low, share) if verdict == "other" else (share, high)
+    pytest.fail("no mixture is a possible cover")
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +66,7 @@ def test_a_folder_becomes_a_spreadsheet(folder, tmp_path):
         "a copy.npz": np.roll(catalog.track(ORIGINAL).chroma, 3, axis=1),
         "b/cöver.npz": another_cover(),
         "c.npz": np.repeat(random_chroma(3), 4, axis=0),
-        "d.npz": possible_clip(catalog),
+        "d.npz": faint_cover(catalog),
     }
     for name, chroma in (files | {"._c.npz": 1, "#recycle/e.npz": 2}).items():
         save(uploads / name, chroma, frame_rate=FRAME_RATE)
@@ -135,7 +145,7 @@ def test_text_has_a_heading_for_each_verdict(folder, capsys, group_by):
         show_matches(result)
         return result, *capsys.readouterr()
 
-    clip = as_track(possible_clip(catalog))
+    clip = as_track(faint_cover(catalog))
     result, text, _ = shown(clip)
     assert "No cover" not in text
     if not group_by:

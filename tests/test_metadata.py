@@ -151,3 +151,24 @@ def test_a_path_that_could_be_two_files_is_refused(folder, music, table):
     save(music.parent / "a.npy", 5)
     with pytest.raises(InputError, match=r"a\.npy could be .* or "):
         index(folder, music, metadata=table("id,path", "K,a.npy"))
+
+
+def test_paths_may_be_quoted_or_urls_and_failed_lookups_are_empty(folder, music, table):
+    save(music / "é x.npy", 5)
+    url = (music / "é x.npy").as_uri()
+    listing = table("id,path,upc", f'K1,"{music}/a.npy",#N/A', f"K2,{url},NULL")
+    assert counts(index(folder, metadata=listing)) == {"added": 2}
+    assert files_of(folder) == {"K1": "a", "K2": "é x"}
+    assert Catalog.open(folder).info().fields == []
+
+
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_with_no_id_column_a_path_names_its_track(folder, music, table, is_indexed):
+    if is_indexed:
+        index(folder, music)
+    listing = table("path,work_id", f"{music}/a.npy,A", "b,B", "music\\live\\c.npy,C", "x.npy,X")
+    summary = index(folder, *[music] * (not is_indexed), metadata=listing)
+    assert summary.unmatched_ids == ["x.npy"]
+    assert (summary.added, summary.updated) == ((0, 3) if is_indexed else (3, 0))
+    works = {track.id: track.work_id for track in Catalog.open(folder).tracks().tracks}
+    assert works == {"a": "A", "b": "B", "live/c": "C"}

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from coversieve import Catalog
 from tests.sounds import encode, music
 from tests.support import as_track, index, msd_song, program, run, serving, write_msd
-from tests.test_folders import possible_clip
+from tests.test_folders import faint_cover
 
 KEY = "a-key-of-sufficient-length"
 HOSTILE = "<img src=x onerror=alert(1)> it's"
@@ -79,7 +79,7 @@ def test_the_first_click_gives_matches_and_the_next_their_alignment(page, url, f
 
 
 def test_a_possible_cover_is_shown_as_such(page, url, folder):
-    features = as_track(possible_clip(Catalog.open(folder))).features()
+    features = as_track(faint_cover(Catalog.open(folder))).features()
     page.route("**/v1/features", lambda route: route.fulfill(json=features))
     page.goto(url)
     page.locator("#file").set_input_files(folder.parent / "song.flac")

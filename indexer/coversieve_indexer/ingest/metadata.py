@@ -42,6 +42,11 @@ class Metadata(NamedTuple):
     columns: frozenset[str] = frozenset()
     """By field, even those that are empty."""
 
+    @property
+    def names_files(self) -> bool:
+        """Whether it has no column of IDs, so that what stands for one may be a file's path."""
+        return self.columns.isdisjoint(_OWN_ID)
+
 
 def read_metadata(path: Path) -> Metadata:
     with naming(path):
@@ -69,7 +74,8 @@ def _take_row(row: dict[str, str], numbers: "_Numbers", metadata: Metadata) -> N
     check_value("ID", track_id)
     given = metadata.given.setdefault(track_id, {})
     for column, cell in row.items():
-        field, value = column, cells.plain(cell)
+        # `NA` is also Namibia.
+        field, value = column, cell if cell == "NA" else cells.wording(cell)
         if column in _FIELDS or column in _DURATIONS:
             if column in _DURATIONS and "duration" in row:
                 continue

@@ -14,7 +14,7 @@ from coversieve.store.columns import text_keys
 from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, fit_codebook
 from coversieve_indexer.ingest.changes import ChangeResolver
 from coversieve_indexer.ingest.editing import edit_tracks
-from coversieve_indexer.ingest.listed import listed_files, rename_tracks, sources_of
+from coversieve_indexer.ingest.listed import ids_at, listed_files, rename_tracks, sources_of
 from coversieve_indexer.ingest.metadata import Metadata, read_metadata
 from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.own_ids import OwnIds
@@ -234,12 +234,23 @@ class _Run:
         summary, refused = self._summary, self._changes.refused_ids
         table = {id_: given for id_, given in self._metadata.given.items() if id_ not in refused}
         changed, unmatched = edit_tracks(self._writer, table, self._progress)
+        if unmatched and self._metadata.names_files:
+            just_read = set(self._writer.pending)
+            self._commit()
+            roots = [source.root for source in self._sources.places.roots()]
+            ids = ids_at(unmatched, self._options.metadata or Path(), roots, self._writer)
+            by_id = {track_id: table[path] for path, track_id in ids.items()}
+            changed |= edit_tracks(self._writer, by_id, self._progress).changed - just_read
+            unmatched = [path for path in unmatched if path not in ids]
         summary.updated += len(changed | renamed)
         summary.unchanged = max(summary.unchanged - len(changed | renamed), 0)
         summary.unmatched_metadata = len(unmatched)
         summary.unmatched_ids = unmatched[:MAX_LISTED_PROBLEMS]
         for track_id in summary.unmatched_ids:
-            self._progress.warn(f"The metadata lists {track_id!r}, and no track has that ID.")
+            path = self._metadata.paths.get(track_id)
+            if path is None or self._only is None:
+                lacking = f"that ID or the path {path}" if path else "that ID"
+                self._progress.warn(f"The metadata lists {track_id!r}, and no track has {lacking}.")
         if self._only is not None:
             for track_id in sorted(
                 (self._metadata.paths.keys() & unmatched) - {*self._ids.values()}
