@@ -32,7 +32,7 @@ Stated = Annotated[_Stated, Flags()]
 Queries = Annotated[
     list[str] | None,
     Argument(
-        metavar="QUERY...",
+        metavar="QUERY",
         help="Track IDs, files and folders. id:NAME is always an ID, and ./NAME never.",
     ),
 ]
