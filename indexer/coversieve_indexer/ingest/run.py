@@ -14,13 +14,14 @@ from coversieve.store.columns import text_keys
 from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, fit_codebook
 from coversieve_indexer.ingest.changes import ChangeResolver
 from coversieve_indexer.ingest.editing import edit_tracks
-from coversieve_indexer.ingest.listed import listed_files, rename_tracks, sources_of
+from coversieve_indexer.ingest.listed import ids_at, listed_files, rename_tracks, sources_of
 from coversieve_indexer.ingest.metadata import Metadata, read_metadata
 from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.own_ids import OwnIds
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.ingest.plan import Job, Planner, batches, task_of
-from coversieve_indexer.ingest.reading import Reading, Task, extract, read_file
+from coversieve_indexer.ingest.proposals import settle_proposals
+from coversieve_indexer.ingest.reading import CRASHED, Reading, Task, extract, overran, read_file
 from coversieve_indexer.ingest.removal import Removal, as_recorded
 from coversieve_indexer.ingest.renamed import follow_renames, record_inodes
 from coversieve_indexer.ingest.rereading import refuse_changes
@@ -52,6 +53,7 @@ def index(
     metadata = read_metadata(options.metadata) if options.metadata else Metadata({}, {})
     create = bool(sources or metadata.paths)
     with Writer.open(catalog, create=create, grace=options.grace) as writer:
+        settle_proposals(metadata.given, metadata.columns, writer)
         writer.check_room_for(set().union(*metadata.given.values()))
         return _Run(writer, parsed, metadata, workers, options, progress or Progress()).run()
 
@@ -66,16 +68,11 @@ def _remembered(writer: Writer) -> Places:
 
 
 def _crashed(job: Task | Reading) -> Reading:
-    cause = "Reading the file killed its worker: it is damaged or too large. Export it again."
-    return Reading(task_of(job), problems=[cause])
+    return Reading(task_of(job), problems=[CRASHED])
 
 
 def _hung(timeout: float, job: Task | Reading) -> Reading:
-    cause = (
-        f"Reading the file took more than {task_of(job).seconds_allowed(timeout):,.0f} s: it is "
-        "damaged, or its drive is slow. Export it again, or raise --timeout."
-    )
-    return Reading(task_of(job), problems=[cause])
+    return Reading(task_of(job), problems=[overran(task_of(job).size, timeout)])
 
 
 class _Run:
@@ -237,12 +234,23 @@ class _Run:
         summary, refused = self._summary, self._changes.refused_ids
         table = {id_: given for id_, given in self._metadata.given.items() if id_ not in refused}
         changed, unmatched = edit_tracks(self._writer, table, self._progress)
+        if unmatched and self._metadata.names_files:
+            just_read = set(self._writer.pending)
+            self._commit()
+            roots = [source.root for source in self._sources.places.roots()]
+            ids = ids_at(unmatched, self._options.metadata or Path(), roots, self._writer)
+            by_id = {track_id: table[path] for path, track_id in ids.items()}
+            changed |= edit_tracks(self._writer, by_id, self._progress).changed - just_read
+            unmatched = [path for path in unmatched if path not in ids]
         summary.updated += len(changed | renamed)
         summary.unchanged = max(summary.unchanged - len(changed | renamed), 0)
         summary.unmatched_metadata = len(unmatched)
         summary.unmatched_ids = unmatched[:MAX_LISTED_PROBLEMS]
         for track_id in summary.unmatched_ids:
-            self._progress.warn(f"The metadata lists {track_id!r}, and no track has that ID.")
+            path = self._metadata.paths.get(track_id)
+            if path is None or self._only is None:
+                lacking = f"that ID or the path {path}" if path else "that ID"
+                self._progress.warn(f"The metadata lists {track_id!r}, and no track has {lacking}.")
         if self._only is not None:
             for track_id in sorted(
                 (self._metadata.paths.keys() & unmatched) - {*self._ids.values()}
