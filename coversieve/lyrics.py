@@ -1,11 +1,17 @@
 """The words of a recording."""
 
+import re
 from dataclasses import dataclass
 
 from coversieve.errors import InputError
 
 LONGEST_LYRICS = 300_000
 """Characters, which is room for six hours of singing."""
+
+_TIME = r"(\d{1,3}):(\d\d?)(?:[.:,](\d{1,3}))?"
+_TIMED_LINE = re.compile(rf"\s*((?:\[{_TIME}\]\s*)+)(.*)")
+_WORD_TIME = re.compile(rf"[<\[]{_TIME}[>\]]")
+_OFFSET = re.compile(r"\[offset:\s*([-+]?\d{1,9})\s*\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +31,22 @@ class Lyrics:
                 f"The lyrics have {len(self.text):,} characters, past the limit of "
                 f"{LONGEST_LYRICS:,}. Give the words of one recording."
             )
+
+    @classmethod
+    def parse(cls, text: str) -> "Lyrics | None":
+        """Plain text, or LRC, in which a line may stand once for all its times. None if blank."""
+        given, timed = cls(text.replace("\0", "").strip()), []
+        for line in filter(None, map(_TIMED_LINE.fullmatch, given.text.splitlines())):
+            if words := _WORD_TIME.sub("", line[5]).strip():
+                timed += [(_seconds(*time), words) for time in re.findall(_TIME, line[1])]
+        if not timed:
+            return given if given.text else None
+        if sum(len(words) + 1 for _, words in timed) > LONGEST_LYRICS:
+            return given
+        early = int(offset[1]) / 1000 if (offset := _OFFSET.search(text)) else 0
+        times, lines = zip(*sorted(timed, key=lambda line: line[0]), strict=True)
+        return cls("\n".join(lines), tuple(round(max(time - early, 0), 2) for time in times))
+
+
+def _seconds(minutes: str, seconds: str, fraction: str) -> float:
+    return 60 * int(minutes) + float(f"{seconds}.{fraction}")

@@ -87,6 +87,8 @@ class ArrayOptions(Options):
 class ReadOptions(ArrayOptions):
     key: str | None = None
     """Which array to take from a file that holds several."""
+    lyrics_txt: bool = False
+    """Take lyrics from a .txt file of the same name, as from an .lrc."""
 
 
 class DurationOptions(Options):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coversieve.errors import InputError, NoChromaError, UnknownTrackError
+from coversieve.lyrics import Lyrics
 from coversieve.options import (
     DEFAULT_MATCHER,
     ID_PREFIX,
@@ -154,6 +155,8 @@ class Searcher(ABC):
     def _resolved(self, query: QueryLike, about: About) -> str | Track:
         reading = {name: value for name, value in about.items() if name != "tempo"}
         options = checked(ReadOptions, reading)
+        if isinstance(query, Lyrics):
+            return query  # type: ignore
         if isinstance(query, str):
             query = self._named_by(query, options)
         if isinstance(query, str):

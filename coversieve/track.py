@@ -112,7 +112,8 @@ class Track:
         A listed duration that would cut the frames gives way to their length.
         """
         facts = {"duration": self._uncut_duration(), "tempo": self.tempo, "kind": self.kind.value}
-        return {"chroma": self.chroma.tolist(), "frame_rate": FRAME_RATE, **facts}
+        words = {"lyrics": self.lyrics.text} if self.lyrics and self.lyrics.text else {}
+        return {"chroma": self.chroma.tolist(), "frame_rate": FRAME_RATE, **facts, **words}
 
 
 def _about_equal(seconds: float, other: float) -> bool:

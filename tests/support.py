@@ -111,7 +111,12 @@ def assert_features_fit_the_model(catalog):
     for feature in FEATURES:
         fresh = [feature.extract(snapshot.track(row), model_of(snapshot)) for row in rows]
         for name, stored in read_rows(snapshot, feature, rows).items():
-            np.testing.assert_array_equal(stored, [each[name] for each in fresh], name)
+            # Zeros stand for a value that is absent, whatever its type.
+            values = (each[name] for each in fresh)
+            if stored.dtype == object:
+                assert [each or 0 for each in stored] == [each.item() for each in values], name
+            else:
+                np.testing.assert_array_equal(stored, list(values), name)
 
 
 def run(*arguments, status=0, env=None, **options):

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 from tinytag import TinyTag, TinyTagException
 
-from coversieve.fields import LONGEST_VALUE
+from coversieve.fields import LONGEST_VALUE, LYRICS, Given
+from coversieve.lyrics import LONGEST_LYRICS, Lyrics
 
 # FFmpeg hands over bytes that are not UTF-8 as surrogates.
 _WINDOWS_1252 = {
@@ -26,11 +27,12 @@ _TAGS = {
     "isrc": ("isrc", "tsrc"),
     "iswc": ("iswc",),
     "musicbrainz_work_id": ("musicbrainz_workid", "musicbrainz work id"),
+    LYRICS: ("lyrics", "unsyncedlyrics", "lyrics-eng"),
 }
 """For each field: its names in tinytag or FFmpeg, of which the first that is there counts."""
 
 
-def tagged_fields(file: BinaryIO, demuxed: Mapping[str, str]) -> dict[str, str]:
+def tagged_fields(file: BinaryIO, demuxed: Mapping[str, str]) -> Given:
     """tinytag reads neither Matroska nor Latin-1 in a WAV, so FFmpeg's `demuxed` fills its gaps."""
     tags = TinyTag()
     with suppress(TinyTagException):
@@ -45,4 +47,5 @@ def tagged_fields(file: BinaryIO, demuxed: Mapping[str, str]) -> dict[str, str]:
 
     found = {field: next(filter(None, map(legible, names)), "") for field, names in _TAGS.items()}
     found["year"] = found["year"].partition("-")[0]
-    return {field: text[:LONGEST_VALUE] for field, text in found.items()}
+    lyrics = Lyrics.parse(found[LYRICS][:LONGEST_LYRICS])
+    return {field: text[:LONGEST_VALUE] for field, text in found.items()} | {LYRICS: lyrics}

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -35,9 +36,13 @@ def _format_of(suffix: str) -> str:
     return _FORMAT_OF_SUFFIX.get(suffix.lower(), "audio")
 
 
+def is_known(suffix: str) -> bool:
+    return suffix.lower() in _FORMAT_OF_SUFFIX
+
+
 def may_hold_music(suffix: str) -> bool:
     """Whether a file in a folder is worth opening. Audio needs no extension, as in "1. Help"."""
-    return suffix.lower() in _FORMAT_OF_SUFFIX or not re.fullmatch(r"\.[A-Za-z][\w~-]{0,9}", suffix)
+    return is_known(suffix) or not re.fullmatch(r"\.[A-Za-z][\w~-]{0,9}", suffix)
 
 
 def is_audio(suffix: str) -> bool:
@@ -57,7 +62,7 @@ def open_tracks(path: Path, options: ReadOptions) -> Sequence[Track]:
     """
     if not path.is_file():
         raise InputError("There is no such file; check the path.")
-    if path.stat().st_size == 0 and path.suffix.lower() in _FORMAT_OF_SUFFIX:
+    if path.stat().st_size == 0 and is_known(path.suffix):
         raise InputError("The file is empty; copy or export it again.")
     reader = import_module(f"{__name__}.{_format_of(path.suffix)}")
     tracks: Sequence[Track] = reader.read(path, options)
@@ -89,12 +94,26 @@ def explaining_faults() -> Iterator[None]:
 
 
 def read_track(path: Path, options: ReadOptions) -> Track:
-    """The one track of a file. If it has its own timing, a given duration must agree with it."""
+    """The one track of a file, with the lyrics that lie beside it."""
+    from coversieve.formats.lyrics_file import lyrics_beside, with_lyrics_from
+
+    track = _read_one(path, options)
+    try:
+        if beside := lyrics_beside(str(path), options.lyrics_txt):
+            return with_lyrics_from(Path(beside), track)
+    except (InputError, OSError) as error:
+        # Harmony can answer without them.
+        warnings.warn(f"The lyrics are left out. {error}", stacklevel=2)
+    return track
+
+
+def _read_one(path: Path, options: ReadOptions) -> Track:
+    """If the file has its own timing, a given duration must agree with it."""
     self_timed = None
     if options.duration:
         with suppress(InputError):
             untimed = options.model_copy(update={"duration": None, "frame_rate": None})
-            self_timed = read_track(path, untimed)
+            self_timed = _read_one(path, untimed)
     with naming(path), explaining_faults():
         if self_timed:
             self_timed.check_lasts(options.duration)
@@ -109,6 +128,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> Track:
     """The track in a file of any supported format.
 
     A bare chroma array needs `frame_rate` or `duration`, and may take `first_pitch`, `kind`,
-    `layout` and `scale`. `key` picks one of several arrays in a file.
+    `layout` and `scale`. `key` picks one of several arrays in a file. Lyrics come from its tags or
+    an `.lrc` file of the same name, and with `lyrics_txt` from a `.txt` too.
     """
     return read_track(Path(path), checked(ReadOptions, options))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from coversieve.audio.bins import bin_count
 from coversieve.audio.frames import check_shape, from_chroma
 from coversieve.errors import InputError, NoChromaError
-from coversieve.options import ReadOptions
+from coversieve.options import ArrayOptions, ReadOptions
 from coversieve.track import PITCHES, Track
 
 CHROMA_NAME = re.compile(r"chroma|hpcp|(?<![a-z])(cens|crema|crp)", re.IGNORECASE)
@@ -44,7 +44,8 @@ def pick_array(shapes: Shapes, key: str | None) -> str:
 def bare_track(
     chroma: ArrayLike, options: ReadOptions, frame_times: ArrayLike | None = None
 ) -> Track:
-    return from_chroma(chroma, frame_times=frame_times, **options.model_dump(exclude={"key"}))
+    about = options.model_dump(include=set(ArrayOptions.model_fields))
+    return from_chroma(chroma, frame_times=frame_times, **about)
 
 
 def track_among(

@@ -17,17 +17,21 @@ _MARKS = (
     *("legendas", "ondertitel", "altyazı", "υπότιτλοι", "субтитр", "字幕", "ご視聴", "시청해"),  # noqa: RUF001
 )
 _SENTENCE_END = re.compile(r"(\n|[.!?]\s|[\u3002\uff01\uff1f])")
-_LONGEST_CREDIT = 200
-"""Characters. A longer sentence is a transcript without punctuation, and mostly song."""
+_REACH = 120
+"""Characters to either side of a mark. A transcript may have no punctuation to end a sentence."""
 
 
 def sung(text: str) -> str:
     """In lower case."""
     text = _ANNOTATION.sub(" ", text.lower())
-    if not (marks := [mark for mark in _MARKS if mark in text]):
+    if not (marks := [re.escape(mark) for mark in _MARKS if mark in text]):
         return text
-    return "".join(
-        sentence
-        for sentence in _SENTENCE_END.split(text)
-        if len(sentence) > _LONGEST_CREDIT or not any(mark in sentence for mark in marks)
-    )
+    return "".join(_unmarked(each, "|".join(marks)) for each in _SENTENCE_END.split(text))
+
+
+def _unmarked(sentence: str, marks: str) -> str:
+    first, *others = re.split(marks, sentence)
+    if not others:
+        return sentence
+    between = (part[_REACH:-_REACH] for part in others[:-1])
+    return " ".join([first[:-_REACH], *between, others[-1][_REACH:]])

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from coversieve.arrays import U32, U64
+from coversieve.arrays import F64, I64, U32, U64
 from coversieve.folding import APOSTROPHES, LetterTable, searchable
 from coversieve.lyrics import Lyrics
 from coversieve.models.boilerplate import sung
@@ -18,21 +19,27 @@ TERM_BITS = 24
 _STEM = 4
 """Letters of a word that count, since a transcript most often has its ending wrong."""
 _LONG_WORD = 7
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = 0x9E3779B97F4A7C15
+_UNMIXER = pow(_MIXER, -1, 2**64)
 
-_IDEOGRAPHS = "\u3005\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
-"""With Korean's syllables. Each counts as a word."""
-_UNSPACED = {(0x3041, 0x30FF): 2, (0x0E01, 0x109F): 3, (0x1780, 0x17FF): 3}
-"""Kana; Thai, Lao, Tibetan and Burmese; and Khmer: each with the letters that make up a word."""
-_UNSPACED_LETTERS = "".join(f"{chr(first)}-{chr(last)}" for first, last in _UNSPACED)
-# With no dictionary, a word ends at every second or third letter of the alphabet. So a phrase is
-# cut alike wherever it stands.
-_ENDINGS = "".join(chr(c) for (a, b), step in _UNSPACED.items() for c in range(a, b + 1, step))
-_WORD = re.compile(
-    rf"[^\s{_IDEOGRAPHS}{_UNSPACED_LETTERS}]+|[{_IDEOGRAPHS}]"
-    rf"|(?:(?![{_ENDINGS}])[{_UNSPACED_LETTERS}]\s*)*+[{_ENDINGS}]?"
-)
-_NEEDLESS_SPACE = re.compile(rf"(?<=[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]) (?=[^\x00-\u07ff])")
+_WIDTHS = {
+    "\u3005\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff": 0.625,
+    "\u3041-\u30ff": 0.375,
+    "\u0e01-\u109f\u1780-\u17ff": 0.25,
+}
+"""Scripts that need no spaces are taken letter by letter, and a letter as this share of a word.
+
+They are Chinese characters and Korean; kana; and Thai, Lao, Tibetan, Burmese and Khmer.
+"""
+_UNSPACED = "".join(_WIDTHS)
+_ACCENTS = "".join(filter(unicodedata.combining, map(chr, range(0x0E01, 0x1800))))
+_TOKEN = re.compile(rf"[{_UNSPACED}][{_ACCENTS}]*|[^\s{_UNSPACED}]+")
+_NEEDLESS_SPACE = re.compile(rf"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+
+
+@cache
+def _width(letter: str) -> float:
+    return next((width for each, width in _WIDTHS.items() if re.match(f"[{each}]", letter)), 1)
 
 
 def _spoken(letter: str) -> str:
@@ -45,47 +52,65 @@ def _spoken(letter: str) -> str:
 _SPOKEN = LetterTable(_spoken)
 
 
+class Runs(NamedTuple):
+    """One for each token from which enough words follow."""
+
+    hashes: U64
+    stops: I64
+
+
 class Words(NamedTuple):
+    """Each list has an entry for every token: a word, or a letter where there are no spaces."""
+
     written: list[str]
     plain: list[str]
-    """The same without accents or apostrophes."""
+    """Without accents or apostrophes."""
     stems: U64
+    places: F64
+    """How many words come before it. A last entry counts them all."""
 
     @classmethod
     def of(cls, lyrics: Lyrics | None) -> "Words":
-        text = unicodedata.normalize("NFKC", sung(lyrics.text).translate(_SPOKEN)) if lyrics else ""
-        written = (
-            text.split() if text.isascii() else ["".join(w.split()) for w in _WORD.findall(text)]
-        )
+        text = unicodedata.normalize("NFKC", sung(lyrics.text)).translate(_SPOKEN) if lyrics else ""
+        written = text.split() if text.isascii() else _TOKEN.findall(text)
         plain = searchable("\n".join(written)).split("\n") if written else []
         if not all(plain):
             written = [word for word, kept in zip(written, plain, strict=True) if kept]
             plain = list(filter(None, plain))
-        return cls(written, plain, _hashes([word[:_STEM] for word in plain]))
-
-    @property
-    def different(self) -> int:
-        return len(set(self.plain))
+        widths = np.ones(len(plain)) if text.isascii() else [_width(each[0]) for each in written]
+        places = np.concatenate([[0], np.cumsum(widths)])
+        return cls(written, plain, _hashes([word[:_STEM] for word in plain]), places)
 
     @property
     def say_enough(self) -> bool:
-        return self.different >= LEAST_WORDS
+        return bool(self.different(1)[1].sum() >= LEAST_WORDS)
 
-    def runs(self, length: int) -> U64:
-        """A hash of the words from each place on."""
-        hashes = self.stems
-        for step in range(1, length):
-            hashes = hashes[:-1] * _MIXER + self.stems[step:]
-        return hashes
+    def runs(self, words: int, *, verbatim: bool = False) -> Runs:
+        """A run has the same hash wherever it stands."""
+        tokens = _hashes(self.plain) if verbatim else self.stems
+        stops = self.places.searchsorted(self.places + words)
+        stops = stops[stops <= len(tokens)]
+        sums = np.zeros(len(tokens) + 1, np.uint64)
+        np.cumsum(tokens * _powers(_MIXER, len(tokens)), out=sums[1:])
+        return Runs((sums[stops] - sums[: len(stops)]) * _powers(_UNMIXER, len(stops)), stops)
+
+    def different(self, words: int) -> tuple[U64, F64]:
+        """The hashes of the runs in rising order, and the share of a word that each stands for."""
+        hashes, starts = np.unique(self.runs(words).hashes, return_index=True)
+        return hashes, self.places[starts + 1] - self.places[starts]
 
     def terms(self) -> U32:
         """What an index lists, in rising order: pairs, and words long enough to be rare alone."""
         long = _hashes([word[:_LONG_WORD] for word in self.plain if len(word) >= _LONG_WORD])
-        mixed = np.concatenate([self.runs(2), long]) * _MIXER
+        mixed = np.concatenate([self.runs(2).hashes, long]) * np.uint64(_MIXER)
         return np.unique((mixed >> np.uint64(64 - TERM_BITS)).astype(np.uint32))
 
     def phrase(self, start: int, stop: int) -> str:
         return _NEEDLESS_SPACE.sub("", " ".join(self.written[start:stop]))
+
+
+def _powers(base: int, count: int) -> U64:
+    return np.full(count, base, np.uint64).cumprod()
 
 
 def _hashes(words: list[str]) -> U64:

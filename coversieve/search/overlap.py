@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import U64, Bool
+from coversieve.arrays import F64, I64, U64, Bool
 from coversieve.models.words import Words
 
 LEAST_SHARE, MOST_SHARE = -2.0, 30.0
@@ -18,12 +18,13 @@ _PHRASES, _PHRASE_WORDS = 3, 7
 class Text(NamedTuple):
     words: Words
     pairs: U64
+    pair_widths: F64
     triples: U64
-    """The different runs of two and of three words, in rising order."""
+    triple_widths: F64
 
     @classmethod
     def of(cls, words: Words) -> "Text":
-        return cls(words, np.unique(words.runs(2)), np.unique(words.runs(3)))
+        return cls(words, *words.different(2), *words.different(3))
 
 
 class Overlap(NamedTuple):
@@ -41,11 +42,13 @@ class Overlap(NamedTuple):
 
     def terms(self) -> dict[str, float]:
         """What the words' share of a score is linear in."""
-        few, many = sorted(max(len(text.pairs), _LEAST_SIZE) for text in (self.query, self.track))
+        few, many = sorted(
+            max(text.pair_widths.sum(), _LEAST_SIZE) for text in (self.query, self.track)
+        )
         return {
             "bias": 1,
-            "pairs": np.count_nonzero(self.pairs) ** 0.5,
-            "triples": np.count_nonzero(self.triples) ** 0.5,
+            "pairs": (self.query.pair_widths @ self.pairs) ** 0.5,
+            "triples": (self.query.triple_widths @ self.triples) ** 0.5,
             "shorter": np.log(few),
             "longer": np.log(many),
         }
@@ -58,20 +61,25 @@ class Overlap(NamedTuple):
     def is_broad(self) -> bool:
         """Whether it is more than one passage, which could be a quotation or an announcement."""
         shared = self.query.triples[self.triples]
-        return any(_spreads(text.words.runs(3), shared) for text in (self.query, self.track))
+        return any(_spreads(text.words, shared) for text in (self.query, self.track))
 
     def phrases(self) -> list[str]:
         """The longest stretches of the query's that the track has word for word, cut short."""
-        ours, theirs = (_plain_triples(text.words) for text in (self.query, self.track))
-        is_shared = np.isin(self.query.words.runs(3), self.query.triples[self.triples])
-        unused = set(theirs).intersection(np.array(ours, object)[is_shared] if ours else ())
-        edges = np.flatnonzero(np.diff([False, *(each in unused for each in ours), False]))
+        words = self.query.words
+        (ours, stops), theirs = (
+            text.words.runs(3, verbatim=True) for text in (self.query, self.track)
+        )
+        is_shared = _among(words.runs(3).hashes, self.query.triples[self.triples])
+        is_shared &= np.isin(ours, theirs.hashes)
+        edges = np.flatnonzero(np.diff(is_shared, prepend=False, append=False)).reshape(-1, 2)
         found: list[str] = []
-        for start, stop in sorted(edges.reshape(-1, 2).tolist(), key=lambda run: run[0] - run[1]):
-            stop = min(stop, start + _PHRASE_WORDS - 2)
-            if len(found) < _PHRASES and unused.issuperset(ours[start:stop]):
-                found.append(self.query.words.phrase(start, stop + 2))
-                unused.difference_update(ours[start:stop])
+        said: set[int] = set()
+        for start, stop in sorted(edges.tolist(), key=lambda run: run[0] - run[1]):
+            most = words.places.searchsorted(words.places[start] + _PHRASE_WORDS, "right") - 1
+            runs = ours[start : min(stop, stops.searchsorted(most, "right"))].tolist()
+            if len(found) < _PHRASES and said.isdisjoint(runs):
+                found.append(words.phrase(start, stops[start + len(runs) - 1]))
+                said.update(runs)
         return found
 
 
@@ -81,16 +89,18 @@ def _among(values: U64, rising: U64) -> Bool:
     return np.asarray(rising.take(rising.searchsorted(values), mode="clip") == values)
 
 
-def _spreads(triples: U64, shared: U64) -> bool:
-    places = np.flatnonzero(_among(triples, shared))
-    passages = np.split(places, np.flatnonzero(np.diff(places) > _GAP_WORDS) + 1)
-    longest = max(passages, key=len)
-    if len(set(triples[places].tolist())) < 2 * _LEAST_ELSEWHERE:
+def _spreads(words: Words, shared: U64) -> bool:
+    triples, length = words.runs(3).hashes, words.places[-1]
+    starts = np.flatnonzero(_among(triples, shared))
+
+    def amount(some: I64) -> float:
+        """In words, without repeats."""
+        firsts = some[np.unique(triples[some], return_index=True)[1]]
+        return float(np.diff(words.places)[firsts].sum())
+
+    if amount(starts) < 2 * _LEAST_ELSEWHERE:
         return False
-    elsewhere = set(triples[np.setdiff1d(places, longest)].tolist())
-    is_most = np.ptp(longest) > max(_PASSAGE_WORDS, len(triples) / 2)
-    return bool(is_most) or len(elsewhere) >= _LEAST_ELSEWHERE
-
-
-def _plain_triples(words: Words) -> list[str]:
-    return [" ".join(words.plain[start : start + 3]) for start in range(len(words.plain) - 2)]
+    gaps = np.diff(words.places[starts]) > max(_GAP_WORDS, length / 10)
+    passage = max(np.split(starts, np.flatnonzero(gaps) + 1), key=len)
+    is_most = np.ptp(words.places[passage]) > max(_PASSAGE_WORDS, length / 2)
+    return bool(is_most) or amount(np.setdiff1d(starts, passage)) >= _LEAST_ELSEWHERE

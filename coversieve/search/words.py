@@ -13,10 +13,10 @@ from coversieve.search.rerank import Scored
 
 _MARGIN = 1.5
 """The log odds by which a single shared passage stays short of making a cover."""
-_RELATED_SCORE, _RELATED_COSINE = 1.0, 0.11
-"""1 stranger in 25 reaches that score, and 1 pair in 500 that cosine less both hub terms."""
-_MOST_OF_ONE_SONG = 0.3
-"""Words are no song's own if no song has this share of the tracks that hold them."""
+_RELATED_SCORE, _RELATED_COSINE = 2.5, 0.11
+"""1 stranger in 100 reaches that score, and 1 pair in 500 that cosine less both hub terms."""
+_MANY_SONGS, _MOST_OF_ONE_SONG = 4, 0.4
+"""Words are no song's own if so many songs have them, and none over this share of the tracks."""
 _RARITY_WEIGHT = 10
 
 
@@ -51,7 +51,7 @@ def _bounded(shares: F64, log_odds: F64, is_broad: Bool) -> F64:
 
 def _without_common(scored: Scored, read: dict[int, Overlap]) -> dict[int, Overlap]:
     """Words that many unrelated recordings hold are an advert, a notice or a figure of speech."""
-    if len(read) + 1 < 1 / _MOST_OF_ONE_SONG:
+    if len(read) + 1 < _MANY_SONGS:
         return read
     songs = _songs(scored, np.array(list(read)))
     of_song = songs == np.unique(songs)[:, None]
@@ -59,7 +59,8 @@ def _without_common(scored: Scored, read: dict[int, Overlap]) -> dict[int, Overl
     def is_own(held: list[Bool]) -> Bool:
         holders = np.vstack([np.ones_like(held[0]), *held])
         by_song = of_song.astype(np.int32) @ holders
-        return np.asarray(by_song.max(axis=0) >= _MOST_OF_ONE_SONG * by_song.sum(axis=0))
+        has_an_owner = by_song.max(axis=0) > _MOST_OF_ONE_SONG * by_song.sum(axis=0)
+        return np.asarray(has_an_owner | (np.count_nonzero(by_song, axis=0) < _MANY_SONGS))
 
     pairs = is_own([each.pairs for each in read.values()])
     triples = is_own([each.triples for each in read.values()])

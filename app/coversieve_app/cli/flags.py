@@ -65,7 +65,16 @@ LabelsFromFolders = Annotated[
 
 Reading = Annotated[
     ReadOptions,
-    Flags("frame_rate", "first_pitch", "kind", "layout", "scale", "key", from_environment=True),
+    Flags(
+        "frame_rate",
+        "first_pitch",
+        "kind",
+        "layout",
+        "scale",
+        "key",
+        "lyrics_txt",
+        from_environment=True,
+    ),
 ]
 
 

@@ -15,7 +15,7 @@ from coversieve_indexer.ingest.reading import Reading, Task, reads_alike
 from coversieve_indexer.ingest.sources import Sources
 from coversieve_indexer.ingest.summary import Summary
 from coversieve_indexer.ingest.vanished import Whereabouts, is_as_recorded, is_missing
-from coversieve_indexer.write.given import given_values, with_given
+from coversieve_indexer.write.given import given_values, with_given, without_transcript
 from coversieve_indexer.write.paths import innermost
 from coversieve_indexer.write.writer import Stored, Writer
 
@@ -122,6 +122,8 @@ class ChangeResolver:
                 entry = self._as_it_was(entry, predecessor.entry())
             elif old.path == new.path and not carried:
                 carried = {field: value for field, value in given.items() if field != "duration"}
+                if not reads_alike(before, entry.track):
+                    carried = without_transcript(carried)
             self._summary.updated += 1
         else:
             remedy = (
@@ -135,6 +137,7 @@ class ChangeResolver:
             )
         for outdated in filter(None, (holder, predecessor)):
             self._writer.remove(outdated)
+        carried = without_transcript(carried) if entry.track.lyrics else carried
         self._writer.add(with_given(entry, carried | self._metadata.get(track_id, {})))
         return None
 

@@ -14,7 +14,10 @@ Flags = dict[str, Any]
 
 
 def spelled(flags: Flags) -> str:
-    words = (f"--{name.replace('_', '-')} {shlex.quote(str(v))}" for name, v in flags.items())
+    words = (
+        f"--{name.replace('_', '-')}" + ("" if value is True else f" {shlex.quote(str(value))}")
+        for name, value in flags.items()
+    )
     return " ".join(words) or "no flags"
 
 

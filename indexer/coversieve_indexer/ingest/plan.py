@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import U64
 from coversieve.fields import Given
+from coversieve.formats.lyrics_file import lyrics_beside
 from coversieve.options import ReadOptions
 from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
@@ -38,12 +41,22 @@ _ALWAYS_STAMPED = {
 }
 
 
-def stamp_of(found: Found, size: int, modified_ns: int) -> int:
+def stamp_of(found: Found, size: int, modified_ns: int, now_at: str | None = None) -> int:
     """Catalogs store this hash, so its text is part of their format."""
     path, source, _ = found
-    flags = takes_flags(path) and to_json(_ALWAYS_STAMPED | (source.read or {})).decode()
+    read = dict(source.read or {})
+    lyrics = _mark_of(lyrics_beside(now_at or path, read.pop("lyrics_txt", False)))
+    flags = takes_flags(path) and to_json(_ALWAYS_STAMPED | read).decode()
     place = f"({path!a}, Source(root={source.root!a}, name={source.name!a}))"
-    return xxh3_64_intdigest(f"({place}, {size}, {modified_ns}, {flags!a})".encode())
+    return xxh3_64_intdigest(f"({place}, {size}, {modified_ns}, {flags!a}){lyrics}".encode())
+
+
+def _mark_of(path: str | None) -> str:
+    with suppress(OSError):
+        if path:
+            status = Path(path).stat()
+            return f"({path[-3:]}, {status.st_size}, {status.st_mtime_ns})"
+    return ""
 
 
 @lru_cache

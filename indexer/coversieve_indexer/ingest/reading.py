@@ -11,6 +11,7 @@ from xxhash import xxh3_64
 from coversieve.errors import InputError, NoChromaError
 from coversieve.extract.feature import Values
 from coversieve.formats import explaining_faults, open_tracks
+from coversieve.formats.lyrics_file import lyrics_beside, with_lyrics_from
 from coversieve.options import ReadOptions
 from coversieve.store.columns import Entry
 from coversieve.track import Track
@@ -59,6 +60,8 @@ class Reading:
     """By position in the file."""
     features: dict[int, Values] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    bad_lyrics: tuple[str, str] | None = None
+    """The file of lyrics beside it, and why that was left out."""
     holds_no_chroma: bool = False
 
     @property
@@ -99,6 +102,13 @@ def _read(task: Task) -> Reading:
             reading.tracks[position] = replace(track, id=task.found.full_id(track.id))
         except InputError as error:
             reading.problems.append(str(error))
+    is_one_song = reading.songs == len(reading.tracks) == 1
+    if is_one_song and (beside := lyrics_beside(task.found.path, task.options.lyrics_txt)):
+        try:
+            with explaining_faults():
+                reading.tracks[0] = with_lyrics_from(Path(beside), reading.tracks[0])
+        except InputError as error:
+            reading.bad_lyrics = beside, str(error).removeprefix(f"{beside}: ")
     return reading
 
 

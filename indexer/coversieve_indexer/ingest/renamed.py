@@ -107,7 +107,9 @@ def _repoint(
         assert source is not None
         if source.read is None:
             source = source.model_copy(update={"read": flags})
-        return stamp_of(Found(path, source), origin.size, origin.modified_ns)
+        return stamp_of(
+            Found(path, source), origin.size, origin.modified_ns, rebased(origin.path, old, new)
+        )
 
     paths, stamps = segment.ragged["path"].texts(), segment.arrays["stamp"].copy()
     moving = [row for row in np.flatnonzero(segment.live).tolist() if is_within(paths[row], old)]

@@ -196,6 +196,8 @@ class _Run:
         for reading in readings:
             for cause in reading.problems:
                 self._fail(reading.task.found.path, cause)
+            if reading.bad_lyrics:
+                self._fail(*reading.bad_lyrics)
             if reading.holds_no_chroma:
                 self._summary.skipped += 1
                 self._planner.note_skipped(reading.task)

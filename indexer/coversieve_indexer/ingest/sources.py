@@ -121,6 +121,8 @@ class Sources:
             source = Source(root=root, name=self._names[path] or "", read=self.places.flags(path))
         if is_folder or takes_flags(path):
             source = _with_flags(source, flags)
+        elif "lyrics_txt" in flags:
+            source = _with_flags(source, {"lyrics_txt": flags["lyrics_txt"]})
         if source != owner or lies_out_of_sight(path, self.places):
             self.places[path] = source
 

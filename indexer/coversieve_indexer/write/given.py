@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from coversieve.fields import Given
+from coversieve.fields import LYRICS, Given
 from coversieve.store.columns import Entry
 
 
@@ -15,3 +15,9 @@ def with_given(entry: Entry, given: Given) -> Entry:
     if not given:
         return entry
     return replace(entry, track=entry.track.with_values(given), given=entry.given.union(given))
+
+
+def without_transcript(given: Given) -> Given:
+    """A transcript is kept like a given value, but only until there are real words or new sound."""
+    is_transcript = given.get(LYRICS) and given[LYRICS].model
+    return {name: value for name, value in given.items() if not (is_transcript and name == LYRICS)}
