@@ -157,12 +157,33 @@ class WorkMatch(Result):
     """The IDs of its recordings among the matches, best first."""
 
 
+class ErrorRates(Result):
+    """Measured by harmony alone, on real songs that nothing was fitted on."""
+
+    trials: int
+    """Queries whose song is not in the catalog, or pairs of different songs."""
+    false_covers: float
+    """The share of them that were given `cover`."""
+    false_possibles: float
+    """The share that were given `possible` or `cover`."""
+
+
+class Grounds(Result):
+    """What verdicts rest on."""
+
+    cover: float
+    """The least probability for that verdict."""
+    possible: float
+    errors: ErrorRates | None = None
+
+
 class MatchResult(Result):
     matches: list[Match]
     """Best first. They may all have `is_cover` false."""
     works: list[WorkMatch] | None = None
     """With `group_by`, best first."""
     matcher: Matcher
+    grounds: Grounds
     aligned: int
     """How many candidates were aligned."""
     passing: int | None = None

@@ -40,6 +40,8 @@ class Feature:
     """The type and shape of one track's value in each."""
     compute: Callable[[Track, Model], Mapping[str, Any] | None]
     """A value for each column, or None if the track has no such feature."""
+    compute_stored: Callable[[Segment, I64], Values] | None = None
+    """The same for many stored rows in one call, where single calls would be mostly overhead."""
     model_part: str | None = None
     """The field of `Model` that `compute` uses. Refitting it outdates the values."""
     scan_arrays: Callable[[Values], Values] | None = None

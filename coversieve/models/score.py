@@ -6,12 +6,13 @@ before listening, which in a catalog is that nearly every track is some other so
 
 import math
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from coversieve.arrays import F64, Array
-from coversieve.results import Verdict
+from coversieve.results import ErrorRates, Grounds, Verdict
 
 COVER_PROBABILITY = 0.5
 """From here on, a match is reported as a cover."""
@@ -28,6 +29,8 @@ _CHANCE_DENSITY = 0.06
 """By chance, about this share of tracks, over a likelihood ratio, exceed that ratio."""
 _MOST_CROWDING = 3
 
+Subject = Literal["track", "work", "pair"]
+"""What a verdict is about: a catalog's best track or work, or two tracks that are compared."""
 Evidence = Mapping[str, Array]
 """Named terms, with a value for each pair. A term may be absent, or NaN for some pairs."""
 
@@ -41,8 +44,13 @@ class ScoreModel(BaseModel, frozen=True):
     """For each term of the evidence."""
     log_versions: float
     """The log of how many versions a query is taken to have in a catalog, before listening."""
-    pooling: dict[str, float] = {"next_few": 0.37, "recordings": -0.2, "several": 0.6}
+    pooling: dict[str, float] = {}
     """For each term by which a work's log odds differ from its best recording's."""
+    errors: dict[Subject, ErrorRates] = {}
+
+    def grounds(self, subject: Subject) -> Grounds:
+        errors = self.errors.get(subject)
+        return Grounds(cover=COVER_PROBABILITY, possible=POSSIBLE_PROBABILITY, errors=errors)
 
     def weigh(self, evidence: Evidence) -> F64:
         """What is missing counts neither for a pair nor against it."""

@@ -37,6 +37,7 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
         matches=matches,
         works=grouped,
         matcher=options.matcher,
+        grounds=query.model.scores[options.matcher].grounds(options.group_by or "track"),
         aligned=len(found.rows),
         passing=query.selection.size if query.selection else None,
         calibration=pruner.promise,
@@ -81,7 +82,8 @@ def answer(
 
     if not options.group_by:
         return worded(reply.best(scored, options.top)), None
-    ranked = works.ranked(query, found.rows, found.scored.scores, scored, options.top)
+    by_best = works.recordings(query, found.rows, found.scored.scores, scored)
+    ranked = works.pooled(by_best, query.model.scores[options.matcher].pooling)[: options.top]
     listed = {place for work in ranked for place in work.places}
     places = [place for place in scored.order.tolist() if place in listed]
     matches = dict(zip(places, worded(places), strict=True))

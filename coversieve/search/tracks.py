@@ -15,8 +15,6 @@ from coversieve.models.model import Model
 from coversieve.models.music import find_music
 from coversieve.store.snapshot import Snapshot
 
-_MUSIC_COLUMNS = ("music.start", "music.frames", "music.variety", "music.found")
-
 
 class TrackFeatures(NamedTuple):
     chroma: U8
@@ -51,7 +49,7 @@ def of_rows(snapshot: Snapshot, rows: I64) -> list[TrackFeatures]:
     for segment, places, local in snapshot.by_segment(rows):
         chromas = map(segment.ragged["chroma"].row, local.tolist())
         codes = PROGRESSION.column(segment, "progression", local)
-        music = (MUSIC.column(segment, name, local).tolist() for name in _MUSIC_COLUMNS)
+        music = (MUSIC.column(segment, name, local).tolist() for name in MUSIC.columns)
         for place, chroma, code, start, count, *rest in zip(
             places.tolist(), chromas, codes, *music, strict=True
         ):

@@ -1,7 +1,9 @@
 """Pools the evidence of each work's recordings."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ class Work(NamedTuple):
     places: list[int]
     """Of the recordings to list, best first."""
     log_odds: float
+    terms: dict[str, float]
 
 
 def works_of(snapshot: Snapshot, rows: I64) -> U64:
@@ -38,40 +41,44 @@ def quota(shortlist: int, top: int) -> int:
     return min(max(shortlist // top, 1), MOST_RECORDINGS)
 
 
-def pooling_terms(scores: F64, recordings: int) -> dict[str, float]:
+def pooling_terms(scores: list[float], recordings: int) -> dict[str, float]:
     """What a work's odds differ by from its best recording's, given the scores of those aligned.
 
     A chance resemblance is to one recording, and a version's is to most. All are 0 for only one.
     """
-    best = np.full(min(recordings, MOST_RECORDINGS), _LEAST_SCORE)
-    best[: len(scores)] = np.maximum(np.sort(scores)[::-1][: len(best)], _LEAST_SCORE)
+    counted = min(recordings, MOST_RECORDINGS)
+    best = sorted([*scores, *[_LEAST_SCORE] * counted], reverse=True)[:counted]
     return {
-        "next_few": best[:_FEW_RECORDINGS].mean() - best[0],
-        "all": best.mean() - best[0],
-        "recordings": np.log(min(recordings, MOST_RECORDINGS**2)),
+        "next_few": fmean(best[:_FEW_RECORDINGS]) - best[0],
+        "all": fmean(best) - best[0],
+        "recordings": math.log(min(recordings, MOST_RECORDINGS**2)),
         "several": recordings > 1,
     }
 
 
-def ranked(query: Query, rows: I64, direct: F64, scored: Scored, top: int) -> list[Work]:
-    """The best works on a shortlist. `direct` are the scores that owe nothing to each other."""
+def recordings(query: Query, rows: I64, direct: F64, scored: Scored) -> list[Work]:
+    """A shortlist's works by their best recordings. `direct` scores owe nothing to each other."""
     members: defaultdict[int, list[int]] = defaultdict(list)
     keys, probabilities = works_of(query.snapshot, rows).tolist(), scored.probabilities
     for place in scored.order.tolist():
         members[keys[place]].append(place)
-    weights, found = query.model.scores[scored.shortlist.matcher].pooling, []
+    found = []
     for places, size in zip(members.values(), _sizes(query, list(members)), strict=True):
-        log_odds = scored.scores[places[0]] + scored.prior
-        if copies := [place for place in places if scored.copies.at(place)]:
-            log_odds = np.inf
-        elif size > 1:
-            # Copies of one recording say no more than it does.
-            heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
-            terms = pooling_terms(direct[heard], size - len(places) + len(heard))
-            log_odds += sum(weight * terms[name] for name, weight in weights.items())
+        # Copies of one recording say no more than it does.
+        heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
+        terms = pooling_terms(direct[heard].tolist(), max(size - len(places), 0) + len(heard))
+        copies = [place for place in places if scored.copies.at(place)]
         likely = (at for at in places if probabilities[at] >= POSSIBLE_PROBABILITY)
-        found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds))
-    return sorted(found, key=lambda work: -work.log_odds)[:top]
+        log_odds = np.inf if copies else scored.scores[places[0]] + scored.prior
+        found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds, terms))
+    return found
+
+
+def pooled(works: list[Work], weights: Mapping[str, float]) -> list[Work]:
+    """Best first."""
+    gains = (sum(weight * work.terms[name] for name, weight in weights.items()) for work in works)
+    weighed = (w._replace(log_odds=w.log_odds + gain) for w, gain in zip(works, gains, strict=True))
+    return sorted(weighed, key=lambda work: -work.log_odds)
 
 
 def _sizes(query: Query, works: list[int]) -> list[int]:
@@ -82,7 +89,8 @@ def _sizes(query: Query, works: list[int]) -> list[int]:
             places, rows = segment.find("work_id.key", keys)
             counts = query.passing[first + rows] & (first + rows != query.row)
             sizes += np.bincount(places[counts], minlength=len(works))
-    return list(sizes)
+    counted: list[int] = sizes.tolist()
+    return counted
 
 
 def worded(work: Work, matches: Mapping[int, Match]) -> WorkMatch:

@@ -67,15 +67,18 @@ def compare(
     coversieve compare upload.mp3 live/help.flac --catalog mine
     """
     import coversieve
+    from coversieve.extract.stored import model_of
     from coversieve.formats import read_track
+    from coversieve.models.model import Model
 
     others = [name for name in (query, track) if not os.path.isfile(name)]  # noqa: PTH113
     # A catalog that only the environment names has no say in how two files compare.
     source = context.get_parameter_source("catalog")
     if catalog and (others or (source and source.name == "COMMANDLINE")):
         arguments = dict(options) | read.model_dump(exclude_unset=True)
+        opened = coversieve.Catalog.open(catalog)
         with asking.explaining_unknown(*others):
-            found = coversieve.Catalog.open(catalog).compare(query, track, **arguments)
+            found, model = opened.compare(query, track, **arguments), model_of(opened.snapshot)
     elif any(name.startswith(ID_PREFIX) for name in others):
         raise BadParameter("A track ID needs its catalog. Add --catalog DIR.")
     elif others:
@@ -84,8 +87,8 @@ def compare(
         )
     else:
         pair = (read_track(Path(name), read) for name in (query, track))
-        found = coversieve.compare(*pair, **dict(options))
+        found, model = coversieve.compare(*pair, **dict(options)), Model.bundled()
     if json:
         print(found.model_dump_json(exclude_none=True))
     else:
-        show_comparison(found)
+        show_comparison(found, model.scores[options.matcher].grounds("pair"))

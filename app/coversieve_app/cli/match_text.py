@@ -8,6 +8,7 @@ from coversieve_app.cli.output import clock, complain, inert, print_table
 
 if TYPE_CHECKING:
     from coversieve import Match, MatchResult, WorkMatch
+    from coversieve.results import Grounds
 
 _OF_TRACKS = {
     "copy": "Copies of this recording:",
@@ -49,17 +50,28 @@ def show_matches(result: "MatchResult") -> None:
             print(heading)
             _print_matches(matches)
             print()
-    complain(_basis_of_matches(result))
+    print(_worded(result.grounds, "songs that had no version in the catalog"), end="\n\n")
+    complain(f"Aligned {result.aligned:,} of {asking.among(result)} by {result.matcher}.")
 
 
-def _basis_of_matches(result: "MatchResult") -> str:
-    """What the verdicts rest on."""
-    return f"Aligned {result.aligned:,} of {asking.among(result)} by {result.matcher}."
-
-
-def show_comparison(found: "Match") -> None:
+def show_comparison(found: "Match", grounds: "Grounds") -> None:
     print(_OF_PAIRS[found.verdict])
     _print_matches([found])
+    print(f"\n{_worded(grounds, 'pairs of different songs')}")
+
+
+def _worded(grounds: "Grounds", trials: str) -> str:
+    thresholds = (
+        f"A cover has a probability of at least {grounds.cover:.0%}, "
+        f"and a possible one {grounds.possible:.0%}."
+    )
+    if not (errors := grounds.errors):
+        return thresholds
+    return (
+        f"{thresholds}\nMeasured on {errors.trials:,} {trials}, by harmony: "
+        f"{100 * errors.false_covers:.2g}% wrongly got a cover, "
+        f"and {100 * errors.false_possibles:.2g}% at least a possible one."
+    )
 
 
 def _print_matches(matches: Sequence["Match"]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import or_
 from typing import NoReturn
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from coversieve.arrays import I64, Bool
 from coversieve.errors import CatalogError
 from coversieve.extract.feature import Feature, State, Values
+from coversieve.kernels.sharing import map_batched
 from coversieve.progress import Progress
 from coversieve.store.segment import Segment
 from coversieve.track import Track
@@ -40,26 +42,28 @@ def fill(
         values = feature.read(segment, np.arange(segment.rows))
         done = 0
         for batch in _computed(writer.model, feature, segment, rows, workers):
+            count = len(batch[feature.state_column])
             for name, column in values.items():
-                column[rows[done : done + len(batch)]] = [each[name] for each in batch]
-            done += len(batch)
-            progress.advance(len(batch))
+                column[rows[done : done + count]] = batch[name]
+            done += count
+            progress.advance(count)
         writer.revise(segment, features={feature.name: feature.write(writer.folder, values)})
     return total
 
 
 def _computed(
     model: StoredModel, feature: Feature, segment: Segment, rows: I64, workers: Workers
-) -> Iterator[list[Values]]:
-    batches = (
-        list(map(segment.track, rows[first : first + _TRACKS_PER_BATCH].tolist()))
-        for first in range(0, len(rows), _TRACKS_PER_BATCH)
-    )
+) -> Iterator[Values]:
+    batches = np.array_split(rows, -(-len(rows) // _TRACKS_PER_BATCH))
+    if compute := feature.compute_stored:
+        states = ({feature.state_column: np.full(len(some), State.PRESENT)} for some in batches)
+        return map(or_, map_batched(partial(compute, segment), batches), states)
+    tracks = (list(map(segment.track, some.tolist())) for some in batches)
     work = partial(model.extract, names=[feature.name])
     if feature.model_part is None:
         # These are quicker to compute than to send to a worker.
-        return (list(map(work, batch)) for batch in batches)
-    return workers.map(work, batches, _give_up)
+        return (feature.stacked(list(map(work, some))) for some in tracks)
+    return map(feature.stacked, workers.map(work, tracks, _give_up))
 
 
 def _give_up(track: Track) -> NoReturn:
