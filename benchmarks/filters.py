@@ -94,7 +94,7 @@ def compare(tracks, scratch):
         values.ids[places].tolist(),
         itertools.count(),
     )
-    indexes = {r: built(values, r, SCRATCH / f"catalog-{tracks}-faiss") for r in INDEXES}
+    indexes = {r: built(values, r, catalog_of(tracks).with_suffix(".peers")) for r in INDEXES}
     rows = []
     for name, (field, kinds) in FILTERS.items():
         where = {field: [f"{field} 1"]}
