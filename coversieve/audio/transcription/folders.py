@@ -137,7 +137,7 @@ def _holds(folder: Path, names: tuple[str, ...]) -> bool:
 
 
 def _check_name(model: str) -> None:
-    from huggingface_hub.utils import validate_repo_id
+    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
     try:
         validate_repo_id(model)

@@ -9,7 +9,7 @@ from coversieve.arrays import F32
 
 _NAMED_FOR_MUSIC = {"cy", "haw", "jw", "km", "la", "nn", "sn"}
 """Whisper often names these for music in any language, though seldom with much confidence."""
-_DOUBT = 0.5
+_DOUBT = 0.1
 _EARLIER_VOTES = 0.3
 _DECISIVE_LEAD = 0.7
 
