@@ -3,6 +3,7 @@
 # The service is then at http://localhost:8000, Prometheus at :9090 and Grafana at :3000.
 # Its API key:   docker compose exec coversieve cat /secrets/api-key
 # Grafana admin: docker compose exec coversieve cat /secrets/grafana-password
+# It only reads, unless you add deploy/compose.writes.yml.
 
 x-confined: &confined
   read_only: true
@@ -18,7 +19,7 @@ services:
     command:
       - |
         import pathlib, secrets
-        for name in ("api-key", "grafana-password"):
+        for name in ("api-key", "write-key", "grafana-password"):
             path = pathlib.Path("/secrets", name)
             if not path.exists():
                 path.write_text(secrets.token_hex(24))

@@ -20,13 +20,6 @@ SECONDS = 10
 OVERLOAD_CONNECTIONS = 1000
 
 SCRIPT = """
-bodies = {%s}
-turn = 0
-function request()
-  turn = turn + 1
-  return wrk.format("POST", "/v1/prune", {["Content-Type"] = "application/json"},
-    bodies[turn %% #bodies + 1])
-end
 %s
 function done(summary, latency)
   local lost = summary.errors.connect + summary.errors.read + summary.errors.write
@@ -35,12 +28,25 @@ function done(summary, latency)
     latency:percentile(99)))
 end
 """
+PRUNING = """
+bodies = {%s}
+turn = 0
+function request()
+  turn = turn + 1
+  return wrk.format("POST", "/v1/prune", {["Content-Type"] = "application/json"},
+    bodies[turn %% #bodies + 1])
+end
+"""
 
 
 def start_wrk(port, ids, connections, seconds, script, pause_ms=0):
     bodies = ", ".join(f"[[{json.dumps({'track_id': track_id})}]]" for track_id in ids)
     pause = f"function delay() return math.random(0, {2 * pause_ms}) end" if pause_ms else ""
-    Path(script).write_text(SCRIPT % (bodies, pause))
+    return start_scripted_wrk(port, PRUNING % bodies + pause, connections, seconds, script)
+
+
+def start_scripted_wrk(port, lua, connections, seconds, script):
+    Path(script).write_text(SCRIPT % lua)
     flags = [f"-c{connections}", "-t1", f"-d{seconds}s", "--timeout=10s", f"-s{script}"]
     return subprocess.Popen(
         ["wrk", *flags, f"http://127.0.0.1:{port}"], stdout=subprocess.PIPE, text=True

@@ -13,10 +13,10 @@ from benchmarks.common import COVERSIEVE
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, *flags):
     """A ready server: a way to call it, its process, and the seconds it took to be ready."""
     start = time.perf_counter()
-    command = [*COVERSIEVE, "serve", "--catalog", folder, "--port", "0"]
+    command = [*COVERSIEVE, "serve", "--catalog", folder, "--port", "0", *flags]
     with (
         NamedTemporaryFile("w+") as log,
         subprocess.Popen(command, stderr=log) as process,

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coversieve.async_client import AsyncClient as AsyncClient
     from coversieve.audio.frames import from_chroma as from_chroma
     from coversieve.catalog import Catalog as Catalog
     from coversieve.client import Client as Client
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs nothing.
 _EXPORTS = {
+    "async_client": ["AsyncClient"],
     "catalog": ["Catalog"],
     "client": ["Client"],
     "errors": [

@@ -54,6 +54,12 @@ class Catalog(Searcher):
         model_of(snapshot)
         return cls(snapshot)
 
+    def reopened(self) -> "Catalog":
+        """The newest version. It shares with this one what has not changed, and so opens sooner."""
+        snapshot = Snapshot.open(self.snapshot.folder, self.snapshot)
+        model_of(snapshot, self.snapshot)
+        return Catalog(snapshot)
+
     def __len__(self) -> int:
         return self.snapshot.size
 
@@ -87,10 +93,10 @@ class Catalog(Searcher):
     def track(self, track_id: str) -> Track:
         return self.snapshot.track(row_of(self.snapshot, track_id))
 
-    def path(self, track_id: str) -> Path:
-        """The file that a track was read from."""
+    def path(self, track_id: str) -> Path | None:
+        """The file that a track was indexed from. One that a program added has none."""
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
-        return Path(segment.origin(row).path)
+        return Path(path) if (path := segment.origin(row).path) else None
 
     def _was_read_from(self, track_id: str, path: Path) -> bool:
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))

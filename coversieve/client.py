@@ -1,18 +1,29 @@
 """A catalog behind a coversieve service."""
 
 import io
-import random
 import time
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self
 
 import httpx
 import numpy as np
 import orjson
-from pydantic import BaseModel, ValidationError
 
-from coversieve import errors
+from coversieve.editor import Editor, Labels, Written
+from coversieve.errors import CoversieveError, InputError
+from coversieve.exchange import (
+    Exchange,
+    Outcome,
+    Reply,
+    advance,
+    batch,
+    call,
+    encoded,
+    explaining_silence,
+    parsed,
+)
+from coversieve.fields import Given, split
 from coversieve.options import CompareOptions, MatchOptions, Options, PageOptions, PruneOptions
 from coversieve.results import (
     CatalogInfo,
@@ -24,16 +35,33 @@ from coversieve.results import (
     TrackPage,
     labels_of,
 )
-from coversieve.searcher import Searcher
+from coversieve.searcher import Resolved, Searcher
 from coversieve.track import Track
 
-_LONGEST_PAUSE = 30
+# Fewer than a service takes, so that a reply fits its limit and comes within the timeout.
+_PRUNES_PER_REQUEST = 128
+_MATCHES_PER_REQUEST = 16
 
-Reply = TypeVar("Reply", bound=BaseModel)
+Arguments = ParamSpec("Arguments")
 
 
-class Client(Searcher):
+def _exchanging(
+    method: Callable[Concatenate["Client", Arguments], Exchange[Outcome]],
+) -> Callable[Concatenate["Client", Arguments], Outcome]:
+    """A method that describes an exchange, as one that carries it out."""
+
+    @wraps(method)
+    def carried_out(self: "Client", /, *args: Arguments.args, **named: Arguments.kwargs) -> Any:
+        return self._carry_out(method(self, *args, **named))
+
+    return carried_out
+
+
+class Client(Searcher, Editor[int]):
     """The methods, results and errors of `Catalog`. Files are read here, and sent as features.
+
+    With a write key it also has the writer's `add`, `edit` and `remove`. Each is durable once it
+    returns, and gives the version of the catalog that holds it.
 
     `timeout` is the seconds to wait for a connection or for more of a reply. A 503 is tried again
     up to `retries` times, after the pause that the service asks for. Threads may share a client.
@@ -46,7 +74,7 @@ class Client(Searcher):
         try:
             self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
         except httpx.InvalidURL as error:
-            raise errors.InputError(f"{error}. Give a URL such as http://localhost:8000.") from None
+            raise InputError(f"{error}. Give a URL such as http://localhost:8000.") from None
         self._retries = retries
 
     def close(self) -> None:
@@ -58,67 +86,92 @@ class Client(Searcher):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult:
-        return _parsed(PruneResult, self._call("prune", _fields(query) | _set(options)))
+    @_exchanging
+    def run_prune(self, query: str | Track, options: PruneOptions) -> Exchange[PruneResult]:
+        return self._ask(PruneResult, "POST prune", _fields(query) | _set(options))
 
-    def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult:
-        return _parsed(MatchResult, self._call("match", _fields(query) | _set(options)))
+    @_exchanging
+    def run_match(self, query: str | Track, options: MatchOptions) -> Exchange[MatchResult]:
+        return self._ask(MatchResult, "POST match", _fields(query) | _set(options))
 
-    def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
+    @_exchanging
+    def run_prune_batch(
+        self, queries: Iterable[Resolved], options: PruneOptions
+    ) -> Exchange[list[PruneResult | CoversieveError]]:
+        bodies = _bodies(queries, options)
+        return batch(self._retries, "POST prune/batch", PruneResult, bodies, _PRUNES_PER_REQUEST)
+
+    @_exchanging
+    def run_match_batch(
+        self, queries: Iterable[Resolved], options: MatchOptions
+    ) -> Exchange[list[MatchResult | CoversieveError]]:
+        bodies = _bodies(queries, options)
+        return batch(self._retries, "POST match/batch", MatchResult, bodies, _MATCHES_PER_REQUEST)
+
+    @_exchanging
+    def run_compare(
+        self, query: str | Track, track: str | Track, options: CompareOptions
+    ) -> Exchange[Match]:
         pair = {"query": _fields(query), "track": _fields(track)}
-        found = _parsed(Match, self._call("compare", pair | _set(options)))
-        if isinstance(track, str):
-            return found
-        return found.model_copy(update=labels_of(track))
+        found = yield from self._ask(Match, "POST compare", pair | _set(options))
+        return found if isinstance(track, str) else found.model_copy(update=labels_of(track))
 
-    def run_search(self, options: PageOptions) -> TrackPage:
-        return _parsed(TrackPage, self._call("tracks", **_set(options)))
+    @_exchanging
+    def run_search(self, options: PageOptions) -> Exchange[TrackPage]:
+        return self._ask(TrackPage, "GET tracks", **_set(options))
 
-    def track(self, track_id: str) -> Track:
-        facts = _parsed(TrackInfo, self._call("track", id=track_id))
-        chroma = orjson.loads(self._call("track/features", id=track_id))["chroma"]
-        return Track(np.array(chroma, np.uint8), **facts.model_dump(exclude={"frames"}))
+    @_exchanging
+    def track(self, track_id: str) -> Exchange[Track]:
+        facts = yield from self._ask(TrackInfo, "GET track", id=track_id)
+        features = yield from call(self._retries, "GET track/features", id=track_id)
+        chroma = np.array(orjson.loads(features)["chroma"], np.uint8)
+        return Track(chroma, **facts.model_dump(exclude={"frames"}))
 
-    def chroma(self, ids: Iterable[str]) -> ChromaBatch:
-        with np.load(io.BytesIO(self._call("chroma", {"ids": list(ids)}))) as reply:
+    @_exchanging
+    def chroma(self, ids: Iterable[str]) -> Exchange[ChromaBatch]:
+        archive = yield from call(self._retries, "POST chroma", encoded({"ids": list(ids)}))
+        with np.load(io.BytesIO(archive)) as reply:
             plain = ("ids", "missing", "catalog_version", "frame_rate")
             fields = {name: reply[name].tolist() for name in plain}
             return ChromaBatch(offsets=reply["offsets"], chroma=reply["chroma"], **fields)
 
-    def info(self) -> CatalogInfo:
-        return _parsed(CatalogInfo, self._call("catalog"))
+    @_exchanging
+    def info(self) -> Exchange[CatalogInfo]:
+        return self._ask(CatalogInfo, "GET catalog")
 
-    def _call(self, route: str, body: Any = None, **parameters: Any) -> bytes:
-        for attempt in range(self._retries + 1):
-            reply = self._send(route, body, parameters)
-            if reply.status_code != httpx.codes.SERVICE_UNAVAILABLE or attempt == self._retries:
-                break
-            asked = reply.headers.get("Retry-After", "")
-            pause = int(asked) if asked.isdecimal() else 1
-            # Clients that were refused together should not come back together.
-            time.sleep(min(pause * (1 + attempt * random.random()), _LONGEST_PAUSE))
-        if reply.is_success:
-            return reply.content
-        raise _error_of(reply)
+    @_exchanging
+    def run_add(self, track: Track) -> Exchange[int]:
+        labels = {name: getattr(track, name) for name in Labels.model_fields}
+        return self._write("PUT", track.id, _fields(track) | labels)
 
-    def _send(self, route: str, body: Any, parameters: dict[str, Any]) -> httpx.Response:
-        try:
-            if body is None:
-                return self._http.get(f"v1/{route}", params=parameters)
-            headers = {"Content-Type": "application/json"}
-            return self._http.post(f"v1/{route}", content=orjson.dumps(body), headers=headers)
-        except httpx.TransportError as error:
-            raise errors.ServiceError(
-                f"The service did not answer ({type(error).__name__}). Check the URL and that it "
-                "is running, or give a longer timeout."
-            ) from error
+    @_exchanging
+    def run_edit(self, track_id: str, given: Given) -> Exchange[int]:
+        own, others = split(given)
+        return self._write("PATCH", track_id, own | {"fields": others})
 
+    @_exchanging
+    def run_remove(self, track_id: str) -> Exchange[int]:
+        return self._write("DELETE", track_id, None)
 
-def _parsed(kind: type[Reply], content: bytes) -> Reply:
-    try:
-        return kind.model_validate_json(content, extra="ignore")
-    except ValidationError as error:
-        raise errors.ServiceError("The reply is not coversieve's. Check the URL.") from error
+    def _write(self, method: str, track_id: str, body: Any) -> Exchange[int]:
+        written = yield from self._ask(Written, f"{method} track", body, id=track_id)
+        return written.catalog_version
+
+    def _ask(
+        self, kind: type[Reply], route: str, body: Any = None, **parameters: Any
+    ) -> Exchange[Reply]:
+        content = None if body is None else encoded(body)
+        return parsed(kind, (yield from call(self._retries, route, content, **parameters)))
+
+    def _carry_out(self, exchange: Exchange[Any]) -> Any:
+        response = None
+        while not isinstance(step := advance(exchange, response), StopIteration):
+            if isinstance(step, dict):
+                with explaining_silence():
+                    response = self._http.request(**step)
+            else:
+                time.sleep(step)
+        return step.value
 
 
 def _fields(query: str | Track) -> dict[str, Any]:
@@ -129,14 +182,10 @@ def _set(options: Options) -> dict[str, Any]:
     return options.model_dump(mode="json", exclude_none=True)
 
 
-def _error_of(reply: httpx.Response) -> errors.CoversieveError:
-    with suppress(ValueError, KeyError, TypeError):
-        problem = reply.json()
-        kinds = {errors.PROBLEM_TYPE + kind.problem: kind for kind in errors.PROBLEM_KINDS}
-        too_much = reply.status_code in (408, 413)
-        otherwise = errors.InputError if too_much else errors.ServiceError
-        return kinds.get(problem["type"], otherwise)(problem["detail"])
-    return errors.ServiceError(
-        f"The service answered {reply.status_code} {reply.reason_phrase}. Check the URL, and the "
-        "service's log."
-    )
+def _bodies(queries: Iterable[Resolved], options: Options) -> Iterator[bytes | CoversieveError]:
+    setting = _set(options)
+    for query in queries:
+        try:
+            yield query if isinstance(query, CoversieveError) else encoded(_fields(query) | setting)
+        except InputError as error:
+            yield error

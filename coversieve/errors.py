@@ -59,6 +59,8 @@ class DamagedCatalogError(CatalogError):
 class CatalogBusyError(CatalogError):
     """Another writer holds the catalog."""
 
+    problem = "catalog-busy"
+
 
 class OverloadedError(CoversieveError):
     """The service has no room for more work just now."""
@@ -77,4 +79,7 @@ class ServiceError(CoversieveError):
 
 
 PROBLEM_TYPE = "urn:coversieve:"
-PROBLEM_KINDS = tuple(kind for kind in CoversieveError.__subclasses__() if kind.problem)
+PROBLEM_KINDS: tuple[type[CoversieveError], ...] = (
+    *(kind for kind in CoversieveError.__subclasses__() if kind.problem),
+    CatalogBusyError,
+)

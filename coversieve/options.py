@@ -202,16 +202,20 @@ def votes_needed(rule: Rule, voters: int) -> int:
     return {"union": 1, "majority": voters // 2 + 1, "intersection": voters}[rule]
 
 
+def as_text(value: Any) -> Any:
+    """A year or a numeric ID needs no quotes."""
+    return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+
+
 def _as_lists(named: Any) -> Any:
-    """One value needs no list, and a year or a numeric ID no quotes."""
+    """One value needs no list."""
     if not isinstance(named, Mapping):
         return named
     lists: dict[str, list[Any]] = {}
     for name, values in named.items():
         is_many = isinstance(values, Collection) and not isinstance(values, str | bytes | Mapping)
         lists.setdefault(field_name(str(name)), []).extend(
-            str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
-            for value in (values if is_many else [values])
+            map(as_text, values if is_many else [values])
         )
     if sum(map(len, lists.values())) > MOST_FILTER_VALUES:
         raise ValueError(f"give at most {MOST_FILTER_VALUES:,} values, or mark them with a field")

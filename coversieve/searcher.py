@@ -2,18 +2,21 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import IO, Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coversieve.errors import InputError, NoChromaError, UnknownTrackError
+from coversieve.errors import CoversieveError, InputError, NoChromaError, UnknownTrackError
+from coversieve.kernels.sharing import map_batched
 from coversieve.options import (
     DEFAULT_MATCHER,
     ID_PREFIX,
+    Checked,
     CompareOptions,
     GroupBy,
     Matcher,
@@ -28,9 +31,12 @@ from coversieve.options import (
 from coversieve.results import CatalogInfo, ChromaBatch, Match, MatchResult, PruneResult, TrackPage
 from coversieve.track import ChromaKind, Track
 
-QueryLike = str | os.PathLike[str] | Track | ArrayLike
+QueryLike = str | os.PathLike[str] | bytes | IO[bytes] | Track | ArrayLike
 FilterLike = Mapping[str, str | int | Collection[str | int]]
 RejectorsLike = Rejectors | Mapping[str, Mapping[str, Any]]
+Resolved = str | Track | CoversieveError
+"""A query of a batch once it is read, or why it cannot be."""
+Outcome = TypeVar("Outcome")
 
 
 class About(TypedDict, total=False):
@@ -46,8 +52,29 @@ class About(TypedDict, total=False):
     key: str
 
 
+class _PrunerArguments(About, total=False):
+    rejectors: RejectorsLike | None
+    rule: Rule | None
+    max_loss: float | None
+    where: FilterLike | None
+    exclude: FilterLike | None
+    explain: bool
+
+
+class PruneArguments(_PrunerArguments, total=False):
+    limit: int | None
+
+
+class MatchArguments(_PrunerArguments, total=False):
+    top: int
+    matcher: Matcher
+    shortlist: int | None
+    group_by: GroupBy | None
+
+
 class Searcher(ABC):
-    """A query is a track ID, a file, a chroma array with its `frame_rate`, or a `Track`.
+    """A query is a track ID, a file, audio as bytes or an open file, a chroma array with its
+    `frame_rate`, or a `Track`.
 
     Text names a track or a file, and is refused if it names one of each and they differ.
     `id:NAME` is never a file, and a `Path` is never an ID.
@@ -94,6 +121,20 @@ class Searcher(ABC):
         filters = {"where": where, "exclude": exclude}
         options = checked(MatchOptions, {**setting, **filters, **aligning, "group_by": group_by})
         return self.run_match(self._resolved(query, about), options)
+
+    def prune_batch(
+        self, queries: Iterable[QueryLike], **arguments: Unpack[PruneArguments]
+    ) -> list[PruneResult | CoversieveError]:
+        """For each query in order, what `prune` would give or the error that it would raise."""
+        options, about = apart_from_about(PruneOptions, arguments)
+        return self.run_prune_batch(self._each_resolved(queries, about), options)
+
+    def match_batch(
+        self, queries: Iterable[QueryLike], **arguments: Unpack[MatchArguments]
+    ) -> list[MatchResult | CoversieveError]:
+        """For each query in order, what `match` would give or the error that it would raise."""
+        options, about = apart_from_about(MatchOptions, arguments)
+        return self.run_match_batch(self._each_resolved(queries, about), options)
 
     def compare(
         self,
@@ -151,18 +192,34 @@ class Searcher(ABC):
     @abstractmethod
     def run_search(self, options: PageOptions) -> TrackPage: ...
 
+    def run_prune_batch(
+        self, queries: Iterable[Resolved], options: PruneOptions
+    ) -> list[PruneResult | CoversieveError]:
+        return list(_attempts(partial(self.run_prune, options=options), queries))
+
+    def run_match_batch(
+        self, queries: Iterable[Resolved], options: MatchOptions
+    ) -> list[MatchResult | CoversieveError]:
+        return list(_attempts(partial(self.run_match, options=options), queries))
+
+    def _each_resolved(self, queries: Iterable[QueryLike], about: About) -> Iterator[Resolved]:
+        if (
+            isinstance(queries, str | bytes)
+            or hasattr(queries, "read")
+            or not isinstance(queries, Iterable)
+        ):
+            raise InputError("A batch takes a list of queries. Put this one in a list.")
+        return _attempts(partial(self._resolved, about=about), queries)
+
     def _resolved(self, query: QueryLike, about: About) -> str | Track:
-        reading = {name: value for name, value in about.items() if name != "tempo"}
-        options = checked(ReadOptions, reading)
+        options = _reading(about)
         if isinstance(query, str):
             query = self._named_by(query, options)
         if isinstance(query, str):
             if "duration" in about or "tempo" in about:
                 raise InputError("A track ID has its stored duration and tempo; give neither.")
             return query
-        track = _as_track(query, options)
-        track.check_uncut()
-        return replace(track, tempo=about["tempo"] or None) if "tempo" in about else track
+        return track_of(query, about)
 
     def _named_by(self, text: str, options: ReadOptions) -> str | Path:
         """The ID or the file."""
@@ -192,6 +249,37 @@ class Searcher(ABC):
         ours = self.track(track_id).chroma
         # Another machine's decoder may round differently.
         return theirs.shape != ours.shape or bool(np.abs(theirs - ours.astype(int)).mean() > 1)
+
+
+def apart_from_about(kind: type[Checked], arguments: Mapping[str, Any]) -> tuple[Checked, About]:
+    """A method's keyword arguments: its options, and those that describe a recording."""
+    about: Any = {name: value for name, value in arguments.items() if name in About.__annotations__}
+    _reading(about)
+    return checked(kind, {n: value for n, value in arguments.items() if n not in about}), about
+
+
+def track_of(recording: QueryLike, about: About) -> Track:
+    """Text is always a file here."""
+    track = _as_track(recording, _reading(about))
+    track.check_uncut()
+    return replace(track, tempo=about["tempo"] or None) if "tempo" in about else track
+
+
+def _reading(about: About) -> ReadOptions:
+    return checked(ReadOptions, {name: value for name, value in about.items() if name != "tempo"})
+
+
+def _attempts(
+    work: Callable[[Any], Outcome], jobs: Iterable[Any]
+) -> Iterator[Outcome | CoversieveError]:
+    def attempt(job: Any) -> Outcome | CoversieveError:
+        try:
+            return job if isinstance(job, CoversieveError) else work(job)
+        except CoversieveError as error:
+            # Its frames would keep the query's arrays alive.
+            return error.with_traceback(None)
+
+    return map_batched(attempt, jobs)
 
 
 def _as_track(query: Any, options: ReadOptions) -> Track:

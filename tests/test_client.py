@@ -1,5 +1,8 @@
 """`Client` against a real server, beside `Catalog`; and the example that uses it."""
 
+import asyncio
+import io
+import os
 import socket
 import subprocess
 import sys
@@ -12,8 +15,10 @@ import numpy as np
 import pytest
 
 import coversieve
-from coversieve import AccessError, Client, OverloadedError, ServiceError
+from coversieve import AccessError, AsyncClient, Client, OverloadedError, ServiceError
+from coversieve_app.api import limits
 from coversieve_app.api.problems import problem_of
+from tests.sounds import encode, music
 from tests.support import free_port, serving
 
 QUERY, COVER = "amber-avenue/original", "amber-avenue/cover-1"
@@ -83,6 +88,116 @@ def test_errors_are_the_catalogs(client, song_catalog, query, options):
     assert str(theirs.value) == str(ours.value)
 
 
+def comparable(outcomes):
+    return [(type(each), str(each)) if isinstance(each, Exception) else each for each in outcomes]
+
+
+def attempted(method, query, **options):
+    try:
+        return method(query, **options)
+    except coversieve.CoversieveError as error:
+        return error
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "repeats"),
+    [("prune", {"limit": 3}, limits.BATCH_QUERIES // 4), ("match", {"top": 2, "shortlist": 3}, 4)],
+)
+def test_a_batch_of_any_size_gives_what_single_queries_do(
+    client, song_catalog, songs, method, options, repeats
+):
+    queries = [QUERY, "nope", songs / f"{COVER}.npz", np.eye(12), song_catalog.track(COVER)]
+    expected = comparable(attempted(getattr(song_catalog, method), q, **options) for q in queries)
+    for way in (client, song_catalog):
+        batch = getattr(way, f"{method}_batch")
+        assert comparable(batch(iter(queries * repeats), **options)) == expected * repeats
+        assert batch([]) == []
+        for whole, faulty in [(QUERY, {}), (queries, {"rule": 9}), (queries, {"limits": 9})]:
+            with pytest.raises(coversieve.InputError):
+                batch(whole, **faulty)
+
+
+def test_a_batch_is_split_by_its_bytes_and_one_too_large_fails_alone(client, song_catalog):
+    long = coversieve.from_chroma(np.ones((30_000, 12)) - np.eye(12)[0], frame_rate=2.153)
+    options = {"rejectors": {"duration": {}}}
+    found = client.prune_batch([long] * 12 + ["a" * limits.BODY_BYTES, "\ud800", QUERY], **options)
+    assert found[:12] == [song_catalog.prune(long, **options)] * 12
+    assert [type(each) for each in found[12:14]] == [coversieve.InputError] * 2
+    assert found[14] == song_catalog.prune(QUERY, **options)
+
+
+def test_a_query_that_found_no_room_in_a_batchs_reply_is_asked_again(song_catalog):
+    result = song_catalog.prune(QUERY, limit=1)
+    full = problem_of(coversieve.InputError("No room.")).model_dump_json()
+    answer = result.model_dump_json()
+    replies = [
+        (200, f'{{"results": [{each}]}}') for each in (f'{answer},{{"error":{full}}}', answer)
+    ]
+    with scripted(replies) as url, Client(url) as client:
+        assert client.prune_batch([QUERY] * 2) == [result] * 2
+
+
+def test_audio_may_be_bytes_or_an_open_file(client, song_catalog, tmp_path):
+    (path := tmp_path / "song").write_bytes(audio := encode(music(3, 8000), 8000, "flac", "flac"))
+    reading, writing = os.pipe()
+    os.write(writing, audio)
+    os.close(writing)
+    with path.open("rb") as file, open(reading, "rb") as pipe:  # noqa: PTH123
+        assert client.prune(pipe) == song_catalog.prune(path)
+        for way in (client, song_catalog):
+            assert way.prune_batch([audio, file, io.BytesIO(audio)]) == [way.prune(path)] * 3
+        assert coversieve.compare(audio, file) == coversieve.compare(path, path)
+
+
+def test_the_async_client_answers_as_the_plain_one(url, client, songs):
+    path = songs / f"{QUERY}.npz"
+    calls = {
+        "prune": [str(path)],
+        "prune_batch": [[f"id:{QUERY}", path]],
+        "match": [f"id:{QUERY}"],
+        "match_batch": [[COVER]],
+        "compare": [QUERY, path],
+        "tracks": ["amber"],
+        "track": [QUERY],
+        "chroma": [[QUERY]],
+        "info": [],
+    }
+    shared = {name for name in dir(Client) if not name.startswith(("_", "run_", "close"))}
+    assert shared == {*calls, "add", "edit", "remove"} <= set(dir(AsyncClient))
+
+    async def ask():
+        async with AsyncClient(url, api_key=KEY) as other:
+            with pytest.raises(coversieve.UnknownTrackError):
+                await other.prune("nope")
+            return await asyncio.gather(*(getattr(other, n)(*given) for n, given in calls.items()))
+
+    for found, (name, given) in zip(asyncio.run(ask()), calls.items(), strict=True):
+        expected = getattr(client, name)(*given)
+        assert found == expected or (name in ("track", "chroma") and repr(found) == repr(expected))
+
+
+def test_the_async_client_retries_and_leaves_the_loop_free_while_it_reads(song_catalog):
+    busy = (503, problem_of(OverloadedError("Busy.")).model_dump_json())
+    result, is_reading, may_go_on = song_catalog.prune(QUERY), threading.Event(), threading.Event()
+
+    class SlowFile(io.BytesIO):
+        def read(self, size=-1):
+            is_reading.set()
+            assert may_go_on.wait(30)
+            return super().read(size)
+
+    async def ask(url):
+        async with AsyncClient(url) as client:
+            audio = SlowFile(encode(music(3, 8000), 8000, "flac", "flac"))
+            asking = asyncio.create_task(client.prune(audio))
+            await asyncio.to_thread(is_reading.wait)
+            may_go_on.set()
+            return await asking
+
+    with scripted([busy, (200, result.model_dump_json())]) as url:
+        assert asyncio.run(ask(url)) == result
+
+
 def test_a_wrong_key_path_port_and_a_silent_server(url):
     with pytest.raises(AccessError, match="API key"):
         Client(url, api_key="wrong").info()
@@ -101,11 +216,14 @@ def test_a_wrong_key_path_port_and_a_silent_server(url):
 def scripted(replies):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, body = replies.pop(0)
             self.send_response(status)
             self.send_header("Retry-After", "0")
             self.end_headers()
             self.wfile.write(body.encode())
+
+        do_POST = do_GET  # noqa: N815
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -31,6 +32,8 @@ MANIFESTS = {
         "promtool check config --syntax-only deploy/prometheus/prometheus.yml",
         "hadolint Dockerfile",
         "docker-compose config --quiet",
+        "docker-compose -f docker-compose.yml -f deploy/compose.writes.yml config --quiet",
+        "kubernetes-validate --strict deploy/kubernetes/writes/writer.yml",
         "kubernetes-validate --strict deploy/kubernetes/indexer.yml deploy/kubernetes/service.yml",
     ],
 )
@@ -87,18 +90,19 @@ def test_prometheus_scrapes_two_replicas_and_answers_every_query(
     (tmp_path / "api-key").write_text(KEY)
     container = MANIFESTS["Deployment"]["spec"]["template"]["spec"]["containers"][0]
     assert "COVERSIEVE_API_KEYS" in [variable["name"] for variable in container["env"]]
+    writing = yaml.safe_load((DEPLOY / "compose.writes.yml").read_text())["services"]
+    folder = shutil.copytree(song_folder, tmp_path / "catalog")
     environments = [
         dict.fromkeys(COMPOSE["coversieve"]["environment"], str(tmp_path / "api-key")),
-        {"COVERSIEVE_API_KEYS": KEY},
+        {"COVERSIEVE_API_KEYS": KEY}
+        | dict.fromkeys(writing["coversieve"]["environment"], str(tmp_path / "api-key")),
     ]
     config = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
     (job,) = config["scrape_configs"]
     (host,) = job["static_configs"][0]["targets"]
     with ExitStack() as stack:
         replicas = [
-            stack.enter_context(
-                serving(tmp_path / f"{n}", "serve", "--catalog", song_folder, env=env)
-            )
+            stack.enter_context(serving(tmp_path / f"{n}", "serve", "--catalog", folder, env=env))
             for n, env in enumerate(environments)
         ]
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
@@ -127,6 +131,8 @@ def test_prometheus_scrapes_two_replicas_and_answers_every_query(
 
         headers, sent = {"Authorization": f"Bearer {KEY}", "Host": host}, 0
         for _ in range(2):
+            edit = {"params": {"id": "amber-avenue/cover-1"}, "json": {"title": f"{sent}"}}
+            assert replicas[1].patch("/v1/track", headers=headers, **edit).is_success
             for replica, count in zip(replicas, (7, 4), strict=True):
                 for track_id in ["amber-avenue/original"] * count + ["nope"]:
                     sent += replica.post(

@@ -18,7 +18,7 @@ from coversieve.progress import Progress
 from coversieve.store.manifest import publish_manifest, read_manifest
 from coversieve_indexer.training.retrain import retrain
 from coversieve_indexer.write import maintain
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 from tests.support import (
     COVERSIEVE,
     all_ids,
@@ -81,9 +81,12 @@ def test_a_run_that_is_struck_ends_cleanly_and_a_rerun_finishes(folder, tmp_path
     assert len(Catalog.open(folder)) == size + 600
 
 
-def test_a_second_writer_is_turned_away(folder):
-    with Writer.open(folder):
-        assert "Another process" in run("compact", "--catalog", folder, status=1).stderr
+def test_a_second_writer_waits_and_is_then_turned_away(folder):
+    hurried = "import coversieve_indexer as i; i.WAIT_SECONDS = 0.2; import coversieve_app.cli as c"
+    command = [sys.executable, "-c", f"{hurried}; c.main()", "compact", "--catalog", folder]
+    with SegmentWriter.open(folder):
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "Another process" in done.stderr) == (1, True)
 
 
 def test_a_file_size_limit_fails_the_run_and_leaves_no_debris(folder, tmp_path):

@@ -3,6 +3,7 @@
 import io
 import json
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,6 +22,7 @@ from tests.support import eventually, program, samples, serving
 
 QUERY = "amber-avenue/original"
 JSON = {"Content-Type": "application/json"}
+KEY = "a-key-that-may-write"
 MEMORY_CAP = 1500 << 20
 
 
@@ -29,8 +31,10 @@ def client(song_folder, tmp_path_factory):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 
-    log, env = tmp_path_factory.mktemp("server") / "log", {"COVERSIEVE_THREADS": "2"}
-    with serving(log, "serve", "--catalog", song_folder, preexec_fn=cap, env=env) as client:
+    log = tmp_path_factory.mktemp("server") / "log"
+    folder = shutil.copytree(song_folder, log.parent / "catalog")
+    env = {"COVERSIEVE_THREADS": "2", "COVERSIEVE_WRITE_KEYS": KEY}
+    with serving(log, "serve", "--catalog", folder, preexec_fn=cap, env=env) as client:
         yield client
 
 
@@ -56,6 +60,7 @@ TOO_MUCH = {
     "frames, by pitch": ("/v1/prune", lambda: features([[1] * (limits.FRAMES + 1)] * 12), 422),
     "one endless frame": ("/v1/prune", lambda: features([[1] * 12], frame_rate=1e-9), 422),
     "queries": ("/v1/prune/batch", lambda: json.dumps({"queries": [{}] * 257}), 422),
+    "matches": ("/v1/match/batch", lambda: json.dumps({"queries": [{}] * 257}), 422),
     "IDs": ("/v1/chroma", lambda: json.dumps({"ids": ["a"] * (limits.CHROMA_IDS + 1)}), 422),
     "padded IDs": ("/v1/chroma", lambda: json.dumps({"ids": ["a"] * 50_000 + ["b" * 4096]}), 422),
     "chroma bytes": ("/v1/chroma", lambda: json.dumps({"ids": [QUERY] * limits.CHROMA_IDS}), 422),
@@ -70,6 +75,26 @@ def test_too_much_is_refused_with_its_limit(client, name):
     assert (reply.status_code, reply.json()["status"]) == (status, status)
     assert len(reply.content) < 1000
     assert client.post("/v1/prune", json={"track_id": QUERY}).is_success
+
+
+@pytest.mark.parametrize(
+    ("method", "track_id", "body", "status"),
+    [
+        ("PUT", "a", TOO_MUCH["bytes"][1], 413),
+        ("PUT", "a", TOO_MUCH["frames"][1], 422),
+        ("PUT", "a" * (limits.ID_LENGTH + 1), lambda: features([[1] * 12]), 422),
+        ("PATCH", QUERY, lambda: json.dumps({"title": "a" * 10**6}), 422),
+        ("PATCH", QUERY, lambda: json.dumps({"fields": {"a" * 10**6: "a"}}), 422),
+        ("PATCH", QUERY, lambda: json.dumps({"fields": dict.fromkeys(range(10**6), 0.5)}), 422),
+        ("PATCH", QUERY, lambda: json.dumps({"fields": dict.fromkeys(range(65), "a")}), 422),
+    ],
+    ids=lambda value: str(value)[:9],
+)
+def test_too_large_a_write_is_refused(client, method, track_id, body, status):
+    request = {"params": {"id": track_id}, "headers": JSON | {"X-API-Key": KEY}}
+    reply = client.request(method, "/v1/track", content=body(), **request)
+    assert (reply.status_code, len(reply.content) < 1000) == (status, True)
+    assert client.get("/readyz").json()["catalog_version"] == 1
 
 
 def test_the_most_frames_are_answered(client):
@@ -90,7 +115,11 @@ def test_a_reply_past_its_limit_is_refused_query_by_query(song_folder, monkeypat
         eventually(lambda: small.get("/readyz").is_success)
         assert small.post("/v1/prune", json=queries[0]).status_code == 422
         results = small.post("/v1/prune/batch", json={"queries": queries}).json()["results"]
+        monkeypatch.setattr(limits, "MATCH_BATCH_BYTES", 2000)
+        queries = [{"track_id": QUERY, "top": top} for top in (1, 50, 1)]
+        matched = small.post("/v1/match/batch", json={"queries": queries}).json()["results"]
     assert [len(result.get("ids", ())) for result in results] == [0, 20, 0, 5]
+    assert ["error" in result for result in matched] == [False, True, False]
 
 
 @contextmanager
@@ -180,6 +209,7 @@ def test_schemathesis_finds_no_fault(client, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     command = [program("schemathesis"), "run", str(client.base_url.join("/openapi.json"))]
     command += [f"--checks={checks},response_schema_conformance", "--max-examples=25", "--seed=1"]
+    command += [f"--header=X-API-Key: {KEY}"]
     done = subprocess.run(
         [*command, "--phases=examples,fuzzing"], capture_output=True, text=True, cwd=tmp_path
     )

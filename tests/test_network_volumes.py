@@ -12,7 +12,7 @@ from coversieve import Catalog, CatalogBusyError, CatalogError
 from coversieve.store.manifest import LEASE
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_indexer.write import lock, maintain
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 from tests.support import all_ids, index, save
 
 KILLED_POD = """
@@ -25,7 +25,7 @@ fcntl.flock, socket.gethostname = flock, lambda: "another-pod"
 from coversieve_indexer.write import lock
 from coversieve_indexer.write import writer
 lock.LEASE_SECONDS = 1.0
-with writer.Writer.open(pathlib.Path(sys.argv[1])):
+with writer.SegmentWriter.open(pathlib.Path(sys.argv[1]), wait=0):
     os._exit(9)
 """
 
@@ -53,7 +53,7 @@ def test_a_writer_that_was_killed_on_another_host_locks_nobody_out(folder, monke
 
 def test_a_living_writer_keeps_its_lease(folder, monkeypatch):
     take_flock_away(monkeypatch, errno.ENOLCK)
-    with Writer.open(folder) as writer:
+    with SegmentWriter.open(folder) as writer:
         second = subprocess.run([sys.executable, "-c", KILLED_POD, folder], capture_output=True)
         assert b"Another process is writing" in second.stderr
         writer.remove(writer.find_ids(["a"])["a"])
@@ -63,7 +63,7 @@ def test_a_living_writer_keeps_its_lease(folder, monkeypatch):
 
 def test_a_writer_that_lost_its_lease_commits_and_deletes_nothing(folder, monkeypatch):
     take_flock_away(monkeypatch, errno.EOPNOTSUPP)
-    with Writer.open(folder) as writer:
+    with SegmentWriter.open(folder) as writer:
         (folder / LEASE).unlink()
         (folder / LEASE).write_text("its successor's")
         (unfinished := folder / f"segment-{16 * '0'}.arrays").touch()

@@ -208,6 +208,7 @@ OPTIONS = some_of(
 def test_nothing_a_client_sends_gives_500(client, query, options, text):
     for reply in (
         client.post("/v1/prune", json=query | options),
+        client.post("/v1/match/batch", json={"queries": [query | {"shortlist": 2}, options]}),
         client.post("/v1/chroma", json={"ids": [text]}),
         client.get("/v1/tracks", params={"q": text}),
         client.get("/v1/track", params={"id": text}),
@@ -219,6 +220,10 @@ def test_metrics_count_and_hold_nothing_of_the_clients(client, song_catalog):
     before = samples(client)
     count = client.post("/v1/prune", json={"track_id": QUERY, "rule": "union"}).json()["count"]
     client.get("/v1/track", params={"id": "secret"})
+    own = {"track_id": QUERY}
+    verdict = client.post("/v1/match", json=own).json()["matches"][0]["verdict"]
+    client.post("/v1/match/batch", json={"queries": [own, {}]})
+    client.post("/v1/compare", json={"query": own, "track": own})
     assert client.request("PURGE", "/secret/path").status_code == 404
     after = samples(client)
     for key, rise in {
@@ -229,6 +234,8 @@ def test_metrics_count_and_hold_nothing_of_the_clients(client, song_catalog):
         ("coversieve_rejector_seconds_count", "chroma"): 1,
         ("coversieve_candidates_sum",): count,
         ("coversieve_pruning_count",): 1,
+        ("coversieve_verdicts_total", "match", verdict): 2,
+        ("coversieve_verdicts_total", "compare", "copy"): 1,
     }.items():
         assert after[key] - before.get(key, 0) == rise, key
     assert after["coversieve_catalog_size",] == len(song_catalog)

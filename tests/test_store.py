@@ -8,7 +8,7 @@ from coversieve import Catalog, CatalogBusyError, CatalogError, DamagedCatalogEr
 from coversieve.store import snapshot
 from coversieve.store.manifest import publish_manifest, read_manifest
 from coversieve_indexer.write import maintain
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 from tests.support import all_ids, index, msd_song, save, write_msd
 
 
@@ -50,9 +50,9 @@ def test_a_newer_format_is_refused(folder):
 
 
 def test_one_writer_at_a_time_and_readers_never_wait(folder):
-    with Writer.open(folder):
-        with pytest.raises(CatalogBusyError):
-            maintain.remove(folder, ["a"])
+    with SegmentWriter.open(folder):
+        with pytest.raises(CatalogBusyError), SegmentWriter.open(folder, wait=0):
+            pass
         assert len(Catalog.open(folder)) == 2
 
 

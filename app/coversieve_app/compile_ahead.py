@@ -8,9 +8,9 @@ import numpy as np
 from coversieve import Catalog
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
-from coversieve.store.id_order import IdOrder
 from coversieve_app.api.live_catalog import warmed
 from coversieve_app.cli.demo import build_demo_catalog
+from coversieve_indexer import Writer
 from coversieve_indexer.write import maintain
 
 
@@ -21,8 +21,12 @@ def compile_ahead() -> None:
         folder = Path(scratch)
         build_demo_catalog(folder)
         catalog = warmed(Catalog.open(folder))
-        # Merging the IDs of two segments has a kernel of its own.
-        IdOrder(catalog.snapshot.segments * 2, catalog.snapshot.starts[[0, 0, 1]])
+        # A few new IDs and many are merged with the others by different kernels.
+        for count in (1, len(catalog) // 10):
+            with Writer(folder) as writer:
+                for number in range(count):
+                    writer.add(f"added/{number}", heard)
+            catalog = warmed(catalog.reopened())
         maintain.remove(folder, catalog.prune(heard, limit=1).ids)
         maintain.compact(folder)
 

@@ -1,7 +1,11 @@
 """What the service tells Prometheus. No label holds anything that a client chose."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import product
+from typing import Literal, get_args
 
 from prometheus_client import (
     CollectorRegistry,
@@ -11,13 +15,19 @@ from prometheus_client import (
     ProcessCollector,
 )
 
-from coversieve import CatalogInfo, PruneResult
+from coversieve import CatalogBusyError, CatalogInfo, InputError, PruneResult, UnknownTrackError
+from coversieve.results import Verdict
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.api.request_limiter import RequestLimiter
 
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _CANDIDATES = (0, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000)
 _PRUNING = (0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 0.9999)
+_WRITES = (1, 2, 4, 8, 16, 32, 64)
+_OUTCOMES = ("committed", "refused", "busy", "failed")
+
+Question = Literal["match", "compare"]
+Operation = Literal["add", "edit", "remove"]
 
 
 class Metrics:
@@ -38,6 +48,19 @@ class Metrics:
         self._pruning = self._histogram(
             "pruning", "Share of the catalog a query dropped.", _PRUNING
         )
+        self._verdicts = self._counter(
+            "verdicts",
+            "Of a match's best result, or of a comparison.",
+            question=get_args(Question),
+            verdict=get_args(Verdict),
+        )
+        self._writes = self._counter(
+            "writes", "Writes answered.", operation=get_args(Operation), outcome=_OUTCOMES
+        )
+        self._write_latency = self._histogram(
+            "write_seconds", "Time until a write is durable and served.", _SECONDS
+        )
+        self._commits = self._histogram("commit_writes", "Writes that shared a commit.", _WRITES)
 
         def fact(read: Callable[[CatalogInfo], float]) -> Callable[[], float]:
             return lambda: 0 if live.catalog is None else read(live.catalog.info())
@@ -71,6 +94,12 @@ class Metrics:
         for status in (200, 500, 503):
             self._requests.labels(route, method, status)
 
+    def _counter(self, name: str, meaning: str, **labels: tuple[str, ...]) -> Counter:
+        counter = Counter(f"coversieve_{name}", meaning, list(labels), registry=self.registry)
+        for values in product(*labels.values()):
+            counter.labels(*values)
+        return counter
+
     def _histogram(
         self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str
     ) -> Histogram:
@@ -83,6 +112,25 @@ class Metrics:
         self._pruning.observe(result.pruning)
         for name, seconds in result.seconds.items():
             self._rejector.labels(name).observe(seconds)
+
+    def count_verdict(self, question: Question, verdict: Verdict) -> None:
+        self._verdicts.labels(question, verdict).inc()
+
+    @contextmanager
+    def counting_write(self, operation: Operation) -> Iterator[None]:
+        outcome, start = "failed", time.perf_counter()
+        try:
+            yield
+            outcome = "committed"
+            self._write_latency.observe(time.perf_counter() - start)
+        except (InputError, UnknownTrackError, CatalogBusyError) as error:
+            outcome = "busy" if isinstance(error, CatalogBusyError) else "refused"
+            raise
+        finally:
+            self._writes.labels(operation, outcome).inc()
+
+    def count_commit(self, writes: int) -> None:
+        self._commits.observe(writes)
 
     def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
         self._requests.labels(route, method, status).inc()

@@ -110,7 +110,7 @@ def labels_from_folders(snapshot: Snapshot) -> Labels:
     for segment in snapshot.segments:
         ids, paths = (segment.ragged[name].texts() for name in ("id", "path"))
         for row in np.flatnonzero(segment.live):
-            if (folder := os.path.dirname(paths[row])) not in roots:  # noqa: PTH120
+            if paths[row] and (folder := os.path.dirname(paths[row])) not in roots:  # noqa: PTH120
                 labels[ids[row]] = folder
     return labels
 

@@ -93,10 +93,12 @@ class Feature:
         values = {name: column(name) for name in self.columns}
         return values | {self.state_column: self.states(segment)[rows]}
 
-    def write(self, folder: Path, values: Values) -> FeatureRecord:
-        """The files of a whole segment's values."""
+    def arrays(self, values: Values) -> Values:
+        """A whole segment's values, as they are stored."""
         arrays = {name: values[name] for name in (*self.columns, self.state_column)}
         arrays |= self.scan_arrays(values) if self.scan_arrays else {}
-        arrays |= {name: interleave(values[name]) for name in self.interleaved}
-        files = write_feature(folder, self.name, arrays, self.faiss_column)
+        return arrays | {name: interleave(values[name]) for name in self.interleaved}
+
+    def write(self, folder: Path, values: Values) -> FeatureRecord:
+        files = write_feature(folder, self.name, self.arrays(values), self.faiss_column)
         return FeatureRecord(version=self.version, files=files)

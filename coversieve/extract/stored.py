@@ -22,7 +22,9 @@ def model_from(folder: Path, arrays: Mapping[str, Array]) -> Model:
     return Model.from_arrays(arrays)
 
 
-def model_of(snapshot: Snapshot) -> Model:
+def model_of(snapshot: Snapshot, earlier: Snapshot | None = None) -> Model:
+    if earlier and earlier.model_arrays is snapshot.model_arrays:
+        _MODELS[snapshot] = model_of(earlier)
     if snapshot not in _MODELS:
         _MODELS[snapshot] = model_from(snapshot.folder, snapshot.model_arrays)
     return _MODELS[snapshot]

@@ -1,9 +1,10 @@
 """One track against another, with no catalog."""
 
 import os
+from typing import IO
 
 from coversieve.errors import InputError
-from coversieve.formats.given import as_track
+from coversieve.formats.given import as_track, is_audio_content
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.model import Model
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, ReadOptions, checked
@@ -14,7 +15,7 @@ from coversieve.search.shortlist import prepare
 from coversieve.search.tracks import TrackFeatures
 from coversieve.track import Track
 
-TrackLike = str | os.PathLike[str] | Track
+TrackLike = str | os.PathLike[str] | bytes | IO[bytes] | Track
 
 
 def compare(
@@ -26,11 +27,11 @@ def compare(
 ) -> Match:
     """Whether `track` is a version of `query`, and where they correspond.
 
-    Each is a file, or a `Track` from `read`, `from_chroma` or `Catalog.track`.
+    Each is a file, audio as bytes, or a `Track` from `read`, `from_chroma` or `Catalog.track`.
     """
     options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
     for given in (query, track):
-        if not isinstance(given, str | os.PathLike | Track):
+        if not (isinstance(given, str | os.PathLike | Track) or is_audio_content(given)):
             raise InputError(
                 f"Compare files or Tracks, not {type(given).__name__}. "
                 "For an array, use coversieve.from_chroma(array, frame_rate=...)."

@@ -32,6 +32,10 @@ class Origin(NamedTuple):
     songs: int
 
 
+NO_FILE = Origin("", 0, 0, 0, 0, 0, 1)
+"""That of a track that was handed to a writer, and follows no file."""
+
+
 ORIGIN_TYPES = {
     "size": np.int64,
     "modified_ns": np.int64,

@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from io import BufferedReader
@@ -44,6 +44,9 @@ class StoredFile(BaseModel, frozen=True):
     def short_name(self) -> str:
         """Names its content, as a calibration does its model's."""
         return self.checksum[:16]
+
+    def part(self, arrays: Iterable[str]) -> "StoredFile":
+        return self.model_copy(update={"arrays": {name: self.arrays[name] for name in arrays}})
 
 
 def new_stem(role: str) -> str:
@@ -116,7 +119,7 @@ def write_flat_index(path: Path, name: str, vectors: F32) -> StoredFile:
 
 
 def map_arrays(folder: Path, stored: StoredFile) -> dict[str, Array]:
-    """Read-only views of a file's arrays. See `HeldFiles` for what its deletion does to them."""
+    """Read-only views of a file's arrays. See `HeldFile` for what its deletion does to them."""
     with _open_whole(folder, stored) as file:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     if stored.name.endswith(".faiss"):
@@ -136,28 +139,24 @@ def map_verified(folder: Path, stored: StoredFile) -> dict[str, Array]:
     return map_arrays(folder, stored)
 
 
-class HeldFiles:
-    """Tells whether the mappings of some files are still safe to read.
+class HeldFile:
+    """Tells whether the mapping of a file is still safe to read.
 
     A local disk keeps a deleted file for those who use it. An NFS server does not, and a process
     that then touches a page outside its cache is killed by SIGBUS.
     """
 
-    def __init__(self, folder: Path, files: Sequence[StoredFile]) -> None:
-        self._descriptors: list[int] = []
-        for stored in files:
-            file = _open_whole(folder, stored)
-            weakref.finalize(self, file.close)
-            self._descriptors.append(file.fileno())
+    def __init__(self, folder: Path, stored: StoredFile) -> None:
+        file = _open_whole(folder, stored)
+        weakref.finalize(self, file.close)
+        self._descriptor = file.fileno()
 
-    def are_lost(self) -> bool:
-        for descriptor in self._descriptors:
-            try:
-                # Opening a file asks the server, where a look at its status may ask a cache.
-                os.close(os.open(f"/dev/fd/{descriptor}", os.O_RDONLY))
-            except OSError as error:
-                if error.errno == errno.ESTALE:
-                    return True
+    def is_lost(self) -> bool:
+        try:
+            # Opening a file asks the server, where a look at its status may ask a cache.
+            os.close(os.open(f"/dev/fd/{self._descriptor}", os.O_RDONLY))
+        except OSError as error:
+            return error.errno == errno.ESTALE
         return False
 
 

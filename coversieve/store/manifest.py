@@ -5,6 +5,7 @@ import os
 import zlib
 from base64 import b64decode, b64encode
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +61,13 @@ class SegmentRecord(BaseModel, frozen=True):
     """A bit for each row, deflated and in base 64; empty if no row is removed."""
 
     def files(self) -> list[StoredFile]:
+        """Each once, though a small segment may keep all its parts in the same."""
         features = (file for each in self.features.values() for file in each.files)
-        return [*self.tables.values(), *self.metadata, *features]
+        files: dict[str, StoredFile] = {}
+        for file in (*self.tables.values(), *self.metadata, *features):
+            if (seen := files.setdefault(file.name, file)) is not file:
+                files[file.name] = file.model_copy(update={"arrays": seen.arrays | file.arrays})
+        return list(files.values())
 
     def live(self) -> Bool:
         if not self.removed:
@@ -89,12 +95,13 @@ class Manifest(BaseModel, frozen=True):
     skipped: StoredFile | None = None
     """Stamps of the files that hold no chroma, so that a rerun need not open them."""
     calibration: Calibration | None = None
-    retired: dict[str, datetime] = {}
-    """The files of earlier versions that readers may still use, and when each went out of use."""
 
     def files(self) -> list[StoredFile]:
         singles = [file for file in (self.model, self.skipped) if file]
         return singles + [file for segment in self.segments for file in segment.files()]
+
+    def names(self) -> set[str]:
+        return {file.name for file in self.files()}
 
 
 def _seal(body: bytes) -> bytes:
@@ -102,7 +109,12 @@ def _seal(body: bytes) -> bytes:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    fields = read_fields(folder)
+    return _parsed(folder, _content(folder))
+
+
+@lru_cache(maxsize=1)  # a writer reads it before it has the lock, and again after
+def _parsed(folder: Path, content: bytes) -> Manifest:
+    fields = _fields(folder, content)
     if fields["format"] < FORMAT:
         raise OutdatedCatalogError.of(folder, f"the earlier format {fields['format']}")
     return Manifest.model_validate(fields)
@@ -110,14 +122,21 @@ def read_manifest(folder: Path) -> Manifest:
 
 def read_fields(folder: Path) -> dict[str, Any]:
     """The manifest as it is written, in this format or an earlier one."""
-    path = folder / MANIFEST
+    return _fields(folder, _content(folder))
+
+
+def _content(folder: Path) -> bytes:
     try:
-        content = path.read_bytes()
+        return (folder / MANIFEST).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         raise CatalogError(
             f"{folder} is not a catalog: it has no {MANIFEST}. Check the path, or build one with "
             "`coversieve index`."
         ) from None
+
+
+def _fields(folder: Path, content: bytes) -> dict[str, Any]:
+    path = folder / MANIFEST
     if content[:_SEAL_SIZE] != _seal(content[_SEAL_SIZE:]):
         raise DamagedCatalogError(
             f"{path} does not match its checksum: it is damaged, or not a catalog's. {RESTORE}"

@@ -1,5 +1,6 @@
 """An immutable batch of tracks: files for its tables, its metadata and each of its features."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -120,6 +121,22 @@ class Segment:
         return places[self.live[rows]], rows[self.live[rows]]
 
 
+def open_segments(
+    folder: Path, records: Iterable[SegmentRecord], earlier: Iterable[Segment] = ()
+) -> list[Segment]:
+    """They share the mappings of those `earlier` ones that have the same files."""
+
+    def names(record: SegmentRecord) -> tuple[str, ...]:
+        return tuple(file.name for file in record.files())
+
+    known, segments = {names(segment.record): segment for segment in earlier}, []
+    for record in records:
+        if segment := copy.copy(known.get(names(record))):
+            segment.record, segment.live = record, record.live()
+        segments.append(segment or Segment(folder, record))
+    return segments
+
+
 def other_fields(segments: Sequence[Segment]) -> list[str]:
     """The fields that some live track has, apart from a `Track`'s own."""
     found = set(OWN_FIELDS)
@@ -130,7 +147,12 @@ def other_fields(segments: Sequence[Segment]) -> list[str]:
 
 
 def write_table(folder: Path, table: str, parts: Sequence[Columns]) -> StoredFile:
-    """Write the parts' rows in order, with the indexes by which they are found."""
+    path = folder / f"{new_stem('segment')}.{table}.arrays"
+    return write_arrays(path, table_arrays(table, parts))
+
+
+def table_arrays(table: str, parts: Sequence[Columns]) -> dict[str, list[Array]]:
+    """The parts' rows in order, with the indexes by which they are found."""
     arrays: dict[str, list[Array]] = {}
     for name in TABLES.get(table) or parts[0]:
         pieces = [part[name] for part in parts]
@@ -143,7 +165,7 @@ def write_table(folder: Path, table: str, parts: Sequence[Columns]) -> StoredFil
             ids = [text for piece in ragged for text in piece.texts()]
             derived["id.order"] = np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int32)
         arrays |= {name: [array] for name, array in derived.items()}
-    return write_arrays(folder / f"{new_stem('segment')}.{table}.arrays", arrays)
+    return arrays
 
 
 def write_feature(

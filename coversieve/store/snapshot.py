@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coversieve.arrays import I64, U64, Bool
+from coversieve.arrays import I64, U64, Array, Bool
 from coversieve.errors import CatalogError, DamagedCatalogError
 from coversieve.kernels.pool import Outcome, parallel_map
 from coversieve.store.columns import KINDS, text_keys
@@ -14,7 +14,7 @@ from coversieve.store.files import map_verified
 from coversieve.store.id_order import IdOrder
 from coversieve.store.manifest import Manifest, read_manifest
 from coversieve.store.ragged import offsets_of
-from coversieve.store.segment import Segment, other_fields, padded
+from coversieve.store.segment import Segment, open_segments, other_fields, padded
 from coversieve.track import ChromaKind, Track, normalize_id
 
 # One thread's job. Below it, waking a second thread costs more than it saves.
@@ -24,14 +24,24 @@ _SCAN_ROWS = 65_536
 class Snapshot:
     """Catalog rows number the segments' rows in order, each segment padded to whole blocks."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, earlier: "Snapshot | None" = None) -> None:
+        """It takes from an `earlier` version of the catalog whatever has not changed."""
         if manifest.model is None:
             raise CatalogError(f"{folder} has no tracks yet. Add some with `coversieve index`.")
         self.folder = folder
         self.manifest = manifest
-        self.model_arrays = map_verified(folder, manifest.model)
+        self.model_arrays: dict[str, Array] = (
+            earlier.model_arrays
+            if earlier
+            and earlier.manifest.model
+            and earlier.manifest.model.name == manifest.model.name
+            else map_verified(folder, manifest.model)
+        )
         self.model_name = manifest.model.short_name
-        self.segments = [Segment(folder, record) for record in manifest.segments]
+        self.segments: list[Segment] = open_segments(
+            folder, manifest.segments, earlier.segments if earlier else ()
+        )
+        self._earlier_order: IdOrder | None = earlier.id_order if earlier else None
         self.starts = offsets_of([padded(segment.rows) for segment in self.segments])
         self.rows = int(self.starts[-1])
         self.live: Bool = np.zeros(self.rows, np.bool_)
@@ -42,11 +52,11 @@ class Snapshot:
         self.size = self.rows - len(self.absent)
 
     @classmethod
-    def open(cls, folder: Path) -> "Snapshot":
+    def open(cls, folder: Path, earlier: "Snapshot | None" = None) -> "Snapshot":
         manifest = read_manifest(folder)
         while True:
             try:
-                return cls(folder, manifest)
+                return cls(folder, manifest, earlier)
             except DamagedCatalogError:
                 # A writer may have committed, and deleted files, since the manifest was read.
                 tried, manifest = manifest, read_manifest(folder)
@@ -59,14 +69,17 @@ class Snapshot:
 
     @cached_property
     def id_order(self) -> IdOrder:
-        return IdOrder(self.segments, self.starts)
+        earlier, self._earlier_order = self._earlier_order, None
+        return IdOrder(self.segments, self.starts, self.live, earlier)
 
     @cached_property
     def kinds(self) -> dict[ChromaKind, int]:
         """How many tracks there are of each kind of chroma."""
         counts = np.zeros(len(KINDS), np.int64)
         for segment in self.segments:
-            counts += np.bincount(segment.arrays["kind"][segment.live], minlength=len(KINDS))
+            stored = segment.arrays["kind"]
+            for kind in range(stored.min(), stored.max() + 1):
+                counts[kind] += np.count_nonzero((stored == kind) & segment.live)
         return {kind: count for kind, count in zip(KINDS, counts.tolist(), strict=True) if count}
 
     @cached_property

@@ -12,6 +12,9 @@ tests:
       - {series: 'coversieve_requests_total{route="/v1/prune", status="404"}', values: 0+500x30}
       - {series: 'coversieve_requests_total{route="/v1/prune", status="500"}', values: 0x30}
       - {series: 'coversieve_requests_total{route="/v1/prune", status="503"}', values: 0+2x30}
+      - {series: 'coversieve_requests_total{route="/v1/track", method="PUT", status="503"}', values: 0+99x30}
+      - {series: 'coversieve_writes_total{outcome="busy"}', values: 0+99x30}
+      - {series: 'coversieve_writes_total{outcome="failed"}', values: 0x8 1x21}
       - {series: 'coversieve_requests_total{route="/readyz", status="503"}', values: 0+99x30}
       - {series: 'coversieve_request_seconds_bucket{route="/v1/prune", le="0.02"}', values: 0+99x30}
       - {series: 'coversieve_request_seconds_bucket{route="/v1/prune", le="+Inf"}', values: 0+99x30}
@@ -21,6 +24,7 @@ tests:
       - {alertname: CoversieveCatalogBehind, eval_time: 12m, exp_alerts: []}
       - {alertname: CoversieveErrors, eval_time: 12m, exp_alerts: []}
       - {alertname: CoversieveShedding, eval_time: 12m, exp_alerts: []}
+      - {alertname: CoversieveWritesFailing, eval_time: 12m, exp_alerts: []}
       - {alertname: CoversieveSlow, eval_time: 12m, exp_alerts: []}
 
   - name: each fault raises its alert
@@ -32,6 +36,7 @@ tests:
       - {series: 'coversieve_requests_total{route="/v1/prune", status="200"}', values: 0+1000x30}
       - {series: 'coversieve_requests_total{route="/v1/match", status="500"}', values: 0+5x30}
       - {series: 'coversieve_requests_total{route="/v1/prune", status="503"}', values: 0+50x30}
+      - {series: 'coversieve_writes_total{outcome="failed"}', values: 0+1x30}
       - {series: 'coversieve_request_seconds_bucket{route="/v1/prune", le="0.5"}', values: 0+90x30}
       - {series: 'coversieve_request_seconds_bucket{route="/v1/prune", le="1.0"}', values: 0+99x30}
       - {series: 'coversieve_request_seconds_bucket{route="/v1/prune", le="+Inf"}', values: 0+99x30}
@@ -67,6 +72,12 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Over 1% of requests are refused. Add replicas.
+      - alertname: CoversieveWritesFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Writes are failing. The log has the cause; check the volume's space.
       - alertname: CoversieveSlow
         eval_time: 20m
         exp_alerts:

@@ -33,12 +33,20 @@ groups:
 
       - alert: CoversieveShedding
         expr: >-
-          sum(rate(coversieve_requests_total{route=~"/v1/.*", status="503"}[5m]))
+          sum(rate(coversieve_requests_total{route=~"/v1/.*", status="503", method!~"PUT|PATCH|DELETE"}[5m]))
           / sum(rate(coversieve_requests_total{route=~"/v1/.*"}[5m])) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Over 1% of requests are refused. Add replicas.
+
+      # Writes are also turned away while `index` runs, which is no fault.
+      - alert: CoversieveWritesFailing
+        expr: sum(rate(coversieve_writes_total{outcome="failed"}[5m])) > 0
+        for: 6m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes are failing. The log has the cause; check the volume's space.
 
       - alert: CoversieveSlow
         expr: >-

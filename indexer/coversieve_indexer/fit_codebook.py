@@ -42,6 +42,12 @@ def fit_codebook(chromas: Sequence[U8], fallback: Codebook) -> Codebook:
     return Codebook(np.rint(centres).clip(0, 255).astype(np.uint8))
 
 
+def first_model(chromas: Sequence[U8]) -> Model:
+    """That of a new catalog: the shipped one, with a codebook of the catalog's own chroma."""
+    bundled = Model.bundled()
+    return replace(bundled, codebook=fit_codebook(chromas, bundled.codebook))
+
+
 def sample_chroma(snapshot: Snapshot) -> list[U8]:
     """The chroma of random tracks, enough for `fit_codebook`."""
     chromas: list[U8] = []
@@ -55,6 +61,4 @@ def sample_chroma(snapshot: Snapshot) -> list[U8]:
 
 
 if __name__ == "__main__":
-    sample = sample_chroma(Snapshot.open(Path(sys.argv[1])))
-    bundled = Model.bundled()
-    replace(bundled, codebook=fit_codebook(sample, bundled.codebook)).save(BUNDLED_MODEL)
+    first_model(sample_chroma(Snapshot.open(Path(sys.argv[1])))).save(BUNDLED_MODEL)

@@ -14,6 +14,7 @@ from coversieve.errors import AccessError, InputError
 from coversieve_app.api.problems import Problem, problem_of, respond
 
 SHORTEST_KEY = 16
+WRITING_METHODS = {"PUT", "PATCH", "DELETE"}
 PROBES = {"/livez", "/readyz"}
 # A browser cannot send a key when it opens a page. These hold nothing of the catalog.
 _PAGES = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
@@ -28,19 +29,17 @@ def is_loopback(host: str) -> bool:
 
 class Access:
     def __init__(
-        self, keys: Iterable[str] = (), hosts: Iterable[str] = (), anonymous: bool = False
+        self,
+        keys: Iterable[str] = (),
+        hosts: Iterable[str] = (),
+        anonymous: bool = False,
+        write_keys: Iterable[str] = (),
     ) -> None:
-        """`hosts` are a proxy's names; `anonymous` serves anyone who can connect."""
-        keys = list(keys)
-        if any(len(key) < SHORTEST_KEY or not key.isascii() for key in keys):
-            raise InputError(
-                f"An API key needs {SHORTEST_KEY} or more ASCII characters. "
-                "`openssl rand -hex 24` makes one."
-            )
-        # Digests have one length, so comparing them tells nothing of a key's.
-        self._digests = [sha256(key.encode()).digest() for key in keys]
+        """`hosts` are a proxy's names; `anonymous` lets anyone read who can connect."""
+        self._readers, self._writers = _digests(keys), _digests(write_keys)
         self._hosts = {_name_of(host) for host in hosts}
-        self.may_leave_loopback = bool(keys) or anonymous
+        self.may_leave_loopback = bool(self._readers) or anonymous
+        self.takes_writes = bool(self._writers)
 
     def refusal(self, method: str, path: str, headers: Headers) -> Problem | None:
         if path in PROBES:
@@ -54,9 +53,22 @@ class Access:
         is_page = method in ("GET", "HEAD") and (path in _PAGES or path.startswith(_PAGE_FILES))
         if not is_page and self._is_from_another_site(headers):
             return _refused(403, "Pages of other origins may not call this service.")
-        if self._digests and not is_page and not self._has_key(headers):
+        if method in WRITING_METHODS:
+            return self._refusal_to_write(headers)
+        if self._readers and not is_page and not _has_key(headers, self._readers + self._writers):
             return _refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
         return None
+
+    def _refusal_to_write(self, headers: Headers) -> Problem | None:
+        if not self.takes_writes:
+            return _refused(
+                403, "This service only reads. Start it with --write-key-file to write."
+            )
+        if _has_key(headers, self._writers):
+            return None
+        if _has_key(headers, self._readers):
+            return _refused(403, "That key only reads. Send a write key.")
+        return _refused(401, "Send a valid write key, as `Authorization: Bearer KEY`.")
 
     def _is_from_another_site(self, headers: Headers) -> bool:
         if site := headers.get("sec-fetch-site"):
@@ -66,11 +78,23 @@ class Access:
         authority = origin.partition("://")[2]
         return authority != headers.get("host") and _name_of(authority) not in self._hosts
 
-    def _has_key(self, headers: Headers) -> bool:
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        offered = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
-        digest = sha256(offered.encode()).digest()
-        return sum(hmac.compare_digest(digest, known) for known in self._digests) > 0
+
+def _digests(keys: Iterable[str]) -> list[bytes]:
+    """They have one length, so comparing them tells nothing of a key's."""
+    keys = list(keys)
+    if any(len(key) < SHORTEST_KEY or not key.isascii() for key in keys):
+        raise InputError(
+            f"An API key needs {SHORTEST_KEY} or more ASCII characters. "
+            "`openssl rand -hex 24` makes one."
+        )
+    return [sha256(key.encode()).digest() for key in keys]
+
+
+def _has_key(headers: Headers, digests: list[bytes]) -> bool:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    offered = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+    digest = sha256(offered.encode()).digest()
+    return sum(hmac.compare_digest(digest, known) for known in digests) > 0
 
 
 def _refused(status: int, cause: str) -> Problem:

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from coversieve_app.api import limits
+from coversieve_app.api.access import WRITING_METHODS
 from coversieve_app.api.request_limiter import LANE_OF_PATH, Allowance, RequestLimiter
 
 
@@ -53,7 +54,8 @@ class ReceivedRequest(Request):
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        lane_name = LANE_OF_PATH.get(self.path, "quick")
+        is_write = not WRITING_METHODS.isdisjoint(self.methods or ())
+        lane_name = "write" if is_write else LANE_OF_PATH.get(self.path, "quick")
         intake = _AUDIO if lane_name == "audio" else _JSON
 
         async def handle_bounded(arriving: Request) -> Response:

@@ -3,14 +3,18 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
+from pydantic import BaseModel, Field, SkipValidation
 
-from coversieve import Match, MatchResult
-from coversieve.options import CompareOptions, MatchOptions
+from coversieve import Catalog, Match, MatchResult
+from coversieve.options import CompareOptions, MatchOptions, Options, checked
+from coversieve_app.api import limits
+from coversieve_app.api.batches import batch_reply
 from coversieve_app.api.bodies import BoundedRoute
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.api.problems import documented
-from coversieve_app.api.requests import EXAMPLE_FEATURES, EXAMPLE_ID, QueryFields, examples
+from coversieve_app.api.requests import EXAMPLE_FEATURES, EXAMPLE_ID, Failure, QueryFields, examples
 from coversieve_app.api.routes import json_reply
+from coversieve_app.metrics import Metrics
 
 _MATCH_EXAMPLES = examples(
     {
@@ -22,6 +26,9 @@ _MATCH_EXAMPLES = examples(
             "rejectors": {"chroma": {"keep": 50}},
         },
     }
+)
+_BATCH_EXAMPLES = examples(
+    {"Two queries": {"queries": [{"track_id": EXAMPLE_ID}, {"features": EXAMPLE_FEATURES}]}}
 )
 _COMPARE_EXAMPLES = examples(
     {
@@ -41,19 +48,48 @@ class MatchRequest(MatchOptions, QueryFields):
     pass
 
 
+class MatchBatchRequest(Options):
+    queries: Annotated[list[SkipValidation[MatchRequest]], Field(max_length=limits.BATCH_QUERIES)]
+
+
+class MatchBatchReply(BaseModel):
+    results: list[MatchResult | Failure]
+
+
 class CompareRequest(CompareOptions):
     query: QueryFields
     track: QueryFields
 
 
-def match_routes(live: LiveCatalog) -> APIRouter:
+def match_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     responses = documented(404, 413, 422, 503)
     router = APIRouter(prefix="/v1", route_class=BoundedRoute, responses=responses)
+
+    def answer(catalog: Catalog, request: MatchRequest) -> MatchResult:
+        result = catalog.run_match(request.query(), request)
+        ranked = result.works or result.matches
+        metrics.count_verdict("match", ranked[0].verdict if ranked else "other")
+        return result
 
     @router.post("/match", response_model=MatchResult)
     def match(request: Annotated[MatchRequest, Body(openapi_examples=_MATCH_EXAMPLES)]) -> Response:
         """The likeliest versions of the query, best first."""
-        return json_reply(live.current().run_match(request.query(), request))
+        return json_reply(answer(live.current(), request))
+
+    @router.post("/match/batch", response_model=MatchBatchReply)
+    def match_batch(
+        batch: Annotated[MatchBatchRequest, Body(openapi_examples=_BATCH_EXAMPLES)],
+    ) -> Response:
+        """Many matches against one version of the catalog, with a result or an error for each."""
+        catalog = live.current()
+        return batch_reply(
+            batch.queries,
+            lambda query, _: answer(catalog, checked(MatchRequest, query)),
+            limits.MATCH_BATCH_BYTES,
+            lambda _, text: len(text),
+            f"The reply would be over {limits.MATCH_BATCH_BYTES:,} bytes. Send fewer queries, or "
+            "lower `top`.",
+        )
 
     @router.post("/compare", response_model=Match)
     def compare(
@@ -61,6 +97,8 @@ def match_routes(live: LiveCatalog) -> APIRouter:
     ) -> Response:
         """Whether `track` is a version of `query`, and where they correspond."""
         pair = request.query.query(), request.track.query()
-        return json_reply(live.current().run_compare(*pair, request))
+        found = live.current().run_compare(*pair, request)
+        metrics.count_verdict("compare", found.verdict)
+        return json_reply(found)
 
     return router

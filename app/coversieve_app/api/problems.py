@@ -13,6 +13,7 @@ from coversieve.errors import (
     PROBLEM_TYPE,
     AccessError,
     CalibrationError,
+    CatalogBusyError,
     CatalogError,
     CoversieveError,
     InputError,
@@ -31,6 +32,7 @@ _KINDS: dict[type[CoversieveError], tuple[int, str]] = {
     MissingDataError: (422, "The query or catalog lacks what is needed"),
     CalibrationError: (422, "No calibration can vouch for max_loss"),
     OverloadedError: (503, "The service is overloaded"),
+    CatalogBusyError: (503, "Another writer holds the catalog"),
     CatalogError: (503, "The catalog is not ready"),
 }
 

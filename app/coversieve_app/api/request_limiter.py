@@ -68,6 +68,8 @@ class RequestLimiter:
             "match": Lane(running=CORES, waiting=64),
             "bulk": Lane(running=2, waiting=16),
             "audio": Lane(running=max(CORES // 2, 1), waiting=16),
+            # These mostly wait, and the more do, the more share a commit.
+            "write": Lane(running=64, waiting=128),
         }
         self.allowances = {
             "json": Allowance(limits.HELD_BODY_BYTES),
@@ -80,7 +82,8 @@ LANE_OF_PATH = {
     "/v1/match": "match",
     "/v1/compare": "match",
     "/v1/prune/batch": "bulk",
+    "/v1/match/batch": "bulk",
     "/v1/chroma": "bulk",
     "/v1/features": "audio",
 }
-"""Every other route under /v1 is quick."""
+"""Every other route under /v1 is quick, unless it writes."""

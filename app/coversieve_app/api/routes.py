@@ -9,18 +9,17 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel
 
 from coversieve import Catalog, CatalogInfo, PruneResult, TrackInfo, TrackPage
-from coversieve.errors import CoversieveError, InputError
-from coversieve.kernels.sharing import map_batched
+from coversieve.errors import InputError
 from coversieve.options import PageOptions, checked
 from coversieve_app.api import limits, requests
+from coversieve_app.api.batches import batch_reply
 from coversieve_app.api.bodies import BoundedRoute
 from coversieve_app.api.live_catalog import LiveCatalog
-from coversieve_app.api.problems import documented, problem_of
+from coversieve_app.api.problems import documented
 from coversieve_app.api.requests import (
     BatchReply,
     BatchRequest,
     ChromaRequest,
-    Failure,
     PruneRequest,
 )
 from coversieve_app.metrics import Metrics
@@ -60,22 +59,14 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         batch: Annotated[BatchRequest, Body(openapi_examples=requests.BATCH_EXAMPLES)],
     ) -> Response:
         """Many queries against one version of the catalog, with a result or an error for each."""
-        catalog, room = live.current(), limits.REPLY_IDS
-
-        def attempt(query: Any) -> PruneResult | Failure:
-            try:
-                return answer(catalog, checked(PruneRequest, query), room)
-            except CoversieveError as error:
-                return Failure(error=problem_of(error))
-
-        results = []
-        for result in map_batched(attempt, batch.queries):
-            size = len(result.ids) if isinstance(result, PruneResult) else 0
-            if size > room:
-                result, size = Failure(error=problem_of(InputError(_TOO_MANY_IDS))), 0
-            results.append(result)
-            room -= size
-        return json_reply(BatchReply.model_construct(results=results))
+        catalog = live.current()
+        return batch_reply(
+            batch.queries,
+            lambda query, room: answer(catalog, checked(PruneRequest, query), room),
+            limits.REPLY_IDS,
+            lambda result, _: len(result.ids),
+            _TOO_MANY_IDS,
+        )
 
     @router.post(
         "/chroma",

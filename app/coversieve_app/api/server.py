@@ -1,6 +1,7 @@
 """Puts the service together and runs it."""
 
 import ctypes
+import os
 import socket
 import sys
 import threading
@@ -21,7 +22,7 @@ from coversieve.errors import OutdatedCatalogError
 from coversieve.store.manifest import is_uncommitted
 from coversieve_app import logs
 from coversieve_app.api import limits, routes
-from coversieve_app.api.access import PROBES, Access, Guard
+from coversieve_app.api.access import PROBES, WRITING_METHODS, Access, Guard
 from coversieve_app.api.feature_routes import feature_routes
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.api.match_routes import match_routes
@@ -29,15 +30,19 @@ from coversieve_app.api.page import add_page
 from coversieve_app.api.problems import documented, install_handlers
 from coversieve_app.api.record import Record
 from coversieve_app.api.request_limiter import RequestLimiter
+from coversieve_app.api.write_queue import WriteQueue
+from coversieve_app.api.write_routes import write_routes
 from coversieve_app.metrics import Metrics
+from coversieve_indexer import GRACE_SECONDS
 
 _MOST_HEAPS = -8
 """glibc's M_ARENA_MAX."""
 
 
-def create_app(folder: Path, access: Access) -> FastAPI:
+def create_app(folder: Path, access: Access, grace: float = GRACE_SECONDS) -> FastAPI:
     live, limiter = LiveCatalog(folder), RequestLimiter()
     metrics = Metrics(live, limiter)
+    writes = WriteQueue(folder, grace, live, metrics)
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
@@ -46,8 +51,11 @@ def create_app(folder: Path, access: Access) -> FastAPI:
         anyio.to_thread.current_default_thread_limiter().total_tokens = threads
         stop = threading.Event()
         threading.Thread(target=live.follow, args=[stop], daemon=True).start()
+        if access.takes_writes:
+            writes.start()
         yield
         stop.set()
+        writes.close()
 
     app: FastAPI = FastAPIOffline(
         title="coversieve",
@@ -57,7 +65,12 @@ def create_app(folder: Path, access: Access) -> FastAPI:
         redoc_url=None,
     )
     app.state.limiter = limiter
-    for router in (routes.query_routes(live, metrics), feature_routes(live), match_routes(live)):
+    for router in (
+        routes.query_routes(live, metrics),
+        feature_routes(live),
+        match_routes(live, metrics),
+        write_routes(writes, metrics),
+    ):
         app.include_router(router)
         for route in cast(list[APIRoute], router.routes):
             metrics.expect(route.path, *route.methods or ())
@@ -79,10 +92,11 @@ def _document_access(app: FastAPI) -> None:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         refusals = {str(status): entry for status, entry in documented(401, 403).items()}
         for path, operations in document["paths"].items():
-            for operation in operations.values():
+            for method, operation in operations.items():
                 if path not in PROBES:
                     operation["responses"] |= refusals
-                    operation["security"] = [{}, {"key": []}]
+                    keyless: list[Any] = [] if method.upper() in WRITING_METHODS else [{}]
+                    operation["security"] = [*keyless, {"key": []}]
         return document
 
     app.openapi = with_access  # type: ignore[method-assign]
@@ -105,12 +119,20 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(folder: Path, listener: socket.socket, access: Access, log_format: logs.LogFormat) -> None:
+def run(
+    folder: Path,
+    listener: socket.socket,
+    access: Access,
+    log_format: logs.LogFormat,
+    grace: float = GRACE_SECONDS,
+) -> None:
     # An empty folder will be filled and an old catalog upgraded, but a wrong path or a damaged
     # catalog will not mend itself.
     with suppress(OutdatedCatalogError):
         if not is_uncommitted(folder):
             Catalog.open(folder)
+    if access.takes_writes and not os.access(folder, os.W_OK):
+        raise InputError(f"{folder} cannot be written. Mount it for writing, or give no write key.")
     logs.configure(log_format)
     logs.log.info("Listening on %s (Ctrl-C stops it)", url_of(listener))
     # A query takes the interpreter's lock many times, and waits this long for it each time.
@@ -119,7 +141,7 @@ def run(folder: Path, listener: socket.socket, access: Access, log_format: logs.
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_MOST_HEAPS, 1)
     config = uvicorn.Config(
-        create_app(folder, access),
+        create_app(folder, access, grace),
         http="h11",  # unlike httptools, it bounds a request's headers
         ws="none",
         log_config=None,

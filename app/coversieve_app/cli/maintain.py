@@ -38,7 +38,7 @@ def tracks(
                 t.artist,
                 clock(t.duration),
                 f"{t.tempo:.0f}" if t.tempo else "",
-                opened.path(t.id),
+                opened.path(t.id) or "",
             )
             for t in page.tracks
         ),
@@ -100,13 +100,13 @@ def compact(
     from coversieve import Catalog
     from coversieve_app.cli.progress import ProgressBar
     from coversieve_indexer.write import maintain
+    from coversieve_indexer.write.retired import RETIRED
 
     with ProgressBar() as progress:
         progress.stage("Compacting")
         maintain.compact(catalog, grace)
-    opened = Catalog.open(catalog)
-    facts = opened.info()
-    if any((catalog / name).exists() for name in opened.snapshot.manifest.retired):
+    facts = Catalog.open(catalog).info()
+    if (catalog / RETIRED).exists():
         complain(
             f"Replaced files stay {grace:g} s for readers, and go with the next write after that. "
             "`coversieve compact --grace 0` deletes them now."

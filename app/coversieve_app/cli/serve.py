@@ -9,6 +9,7 @@ from typer import Option
 
 from coversieve_app.cli import flags
 from coversieve_app.cli.option_flags import as_usage
+from coversieve_indexer import GRACE_SECONDS
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
@@ -26,12 +27,20 @@ def serve(
             help="API keys, one a line. COVERSIEVE_API_KEYS gives them with commas between.",
         ),
     ] = None,
+    write_key_file: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            envvar="COVERSIEVE_WRITE_KEY_FILE",
+            help="Keys that may also add, edit and remove tracks. Or give COVERSIEVE_WRITE_KEYS.",
+        ),
+    ] = None,
     allow_anonymous: Annotated[
         bool,
         Option(
             "--allow-anonymous",
             envvar="COVERSIEVE_ALLOW_ANONYMOUS",
-            help="Serve anyone who can connect, with no key.",
+            help="Let anyone who can connect read, with no key.",
         ),
     ] = False,
     allow_host: Annotated[
@@ -42,6 +51,7 @@ def serve(
         Literal["text", "json"],
         Option(envvar="COVERSIEVE_LOG_FORMAT", help="Of the log on stderr."),
     ] = "text",
+    grace: flags.Grace = GRACE_SECONDS,
 ) -> None:
     """Answer queries over HTTP, following the catalog's commits.
 
@@ -53,19 +63,21 @@ def serve(
     from coversieve_app.api.server import listen, run
 
     with as_usage():
-        access = Access(_keys(api_key_file), allow_host or (), allow_anonymous)
+        keys = _keys("COVERSIEVE_API_KEYS", api_key_file)
+        write_keys = _keys("COVERSIEVE_WRITE_KEYS", write_key_file)
+        access = Access(keys, allow_host or (), allow_anonymous, write_keys)
     if not (is_loopback(host) or access.may_leave_loopback):
         raise typer.BadParameter(
             f"Listening on {host} opens the catalog to other machines. Give --api-key-file or "
             "COVERSIEVE_API_KEYS, or else --allow-anonymous."
         )
-    run(catalog, listen(host, port), access, log_format)
+    run(catalog, listen(host, port), access, log_format, grace)
 
 
-def _keys(file: Path | None) -> list[str]:
+def _keys(variable: str, file: Path | None) -> list[str]:
     """A place for keys that turns out to hold none must not leave the service open."""
     places = {
-        "COVERSIEVE_API_KEYS": os.environ.get("COVERSIEVE_API_KEYS"),
+        variable: os.environ.get(variable),
         str(file): file.read_text(encoding="utf-8-sig", errors="replace") if file else None,
     }
     keys: list[str] = []

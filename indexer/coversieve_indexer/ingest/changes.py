@@ -17,13 +17,13 @@ from coversieve_indexer.ingest.summary import Summary
 from coversieve_indexer.ingest.vanished import Whereabouts, is_as_recorded, is_missing
 from coversieve_indexer.write.given import given_values, with_given
 from coversieve_indexer.write.paths import innermost
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 
 class ChangeResolver:
     def __init__(
         self,
-        writer: Writer,
+        writer: SegmentWriter,
         metadata: dict[str, Given],
         summary: Summary,
         sources: Sources,
@@ -129,8 +129,9 @@ class ChangeResolver:
                 if self._sources.includes(old.path)
                 else "Give --replace"
             )
+            taker = old.path or "a track that a program added"
             return (
-                f"The ID {track_id} is taken by {old.path}. {remedy} to replace that track, "
+                f"The ID {track_id} is taken by {taker}. {remedy} to replace that track, "
                 "or give this source a name of its own, as NAME=PATH."
             )
         for outdated in filter(None, (holder, predecessor)):

@@ -9,7 +9,7 @@ import numpy as np
 from coversieve.fields import Given
 from coversieve.progress import Progress
 from coversieve.store.segment import Segment
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 _IDS_PER_LOOKUP = 65_536
 
@@ -19,7 +19,7 @@ class Edited(NamedTuple):
     unmatched: list[str]
 
 
-def edit_tracks(writer: Writer, table: Mapping[str, Given], progress: Progress) -> Edited:
+def edit_tracks(writer: SegmentWriter, table: Mapping[str, Given], progress: Progress) -> Edited:
     ids = [track_id for track_id in table if track_id not in writer.pending]
     progress.stage("Applying the metadata", 2 * len(ids))
     by_segment: defaultdict[Segment, dict[int, Given]] = defaultdict(dict)
@@ -37,7 +37,7 @@ def edit_tracks(writer: Writer, table: Mapping[str, Given], progress: Progress) 
     return Edited(changed, unmatched)
 
 
-def _edit_segment(writer: Writer, segment: Segment, rows: dict[int, Given]) -> list[str]:
+def _edit_segment(writer: SegmentWriter, segment: Segment, rows: dict[int, Given]) -> list[str]:
     """Returns the IDs of the tracks that have a new value."""
     is_changed = np.zeros(segment.rows, np.bool_)
     for field in set().union(*rows.values()):

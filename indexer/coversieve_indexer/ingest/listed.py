@@ -11,7 +11,7 @@ from coversieve.errors import InputError
 from coversieve.store.columns import text_keys
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.write.paths import innermost, is_within
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 _DRIVE_DEPTH = 3
 """The parts of a path, such as /mnt/music, within which files may share a source."""
@@ -63,7 +63,9 @@ def sources_of(files: Iterable[str], places: Places) -> dict[Path, str | None]:
     return dict.fromkeys(map(Path, sorted({*known, *map(os.path.commonpath, folders.values())})))
 
 
-def rename_tracks(writer: Writer, ids: Mapping[str, str]) -> Iterator[tuple[Stored, str | None]]:
+def rename_tracks(
+    writer: SegmentWriter, ids: Mapping[str, str]
+) -> Iterator[tuple[Stored, str | None]]:
     """Give the files' tracks their IDs, unread. Yields each, with the cause if it cannot be."""
     held = zip(ids.values(), writer.find("path_key", text_keys(ids)), strict=True)
     wanted = {new: track for new, some in held for track in some if track.value("songs") == 1}

@@ -8,11 +8,11 @@ import numpy as np
 from coversieve.store.columns import text_keys
 from coversieve_indexer.ingest.reading import Reading
 from coversieve_indexer.ingest.vanished import is_as_recorded
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 
 class OwnIds:
-    def __init__(self, writer: Writer, listed: Mapping[str, str]) -> None:
+    def __init__(self, writer: SegmentWriter, listed: Mapping[str, str]) -> None:
         """`listed` has the ID of each path in this run's table."""
         self._writer, self._listed = writer, listed
         self._were_given = any(segment.is_given("id").any() for segment in writer.segments)

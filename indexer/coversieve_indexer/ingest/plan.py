@@ -21,7 +21,7 @@ from coversieve_indexer.ingest.reading import Reading, Task
 from coversieve_indexer.ingest.sources import Found, takes_flags
 from coversieve_indexer.ingest.summary import Summary
 from coversieve_indexer.write.paths import innermost
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 Job = TypeVar("Job", bound=Task | Reading)
 
@@ -53,7 +53,11 @@ def _options(flags: bytes) -> ReadOptions:
 
 class Planner:
     def __init__(
-        self, writer: Writer, metadata: dict[str, Given], ids: dict[str, str], renamed: set[str]
+        self,
+        writer: SegmentWriter,
+        metadata: dict[str, Given],
+        ids: dict[str, str],
+        renamed: set[str],
     ) -> None:
         """`ids` are the user's own, by path. `renamed` sources had another name until this run."""
         self._ids = ids

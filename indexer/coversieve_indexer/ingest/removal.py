@@ -15,10 +15,10 @@ from coversieve_indexer.ingest.sources import lies_out_of_sight, printable
 from coversieve_indexer.ingest.summary import Summary
 from coversieve_indexer.ingest.vanished import Whereabouts, is_missing
 from coversieve_indexer.write.paths import innermost
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 
-def as_recorded(folder: Path, writer: Writer) -> str:
+def as_recorded(folder: Path, writer: SegmentWriter) -> str:
     """A source's path is recorded with its links resolved, and a path inside it is not."""
     spelled = Path(os.path.abspath(folder.expanduser()))  # noqa: PTH100
     for above in (*reversed(spelled.parents), spelled):
@@ -33,7 +33,7 @@ def as_recorded(folder: Path, writer: Writer) -> str:
 
 @dataclass
 class Removal:
-    writer: Writer
+    writer: SegmentWriter
     places: Places
     whereabouts: Whereabouts
     changes: ChangeResolver

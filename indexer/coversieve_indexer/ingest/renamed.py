@@ -18,13 +18,13 @@ from coversieve_indexer.ingest.reading import content_hash
 from coversieve_indexer.ingest.sources import Found
 from coversieve_indexer.ingest.vanished import Whereabouts, is_missing
 from coversieve_indexer.write.paths import is_within, rebased
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 _FILES_COMPARED = 64
 
 
 def follow_renames(
-    writer: Writer,
+    writer: SegmentWriter,
     places: Places,
     given: Iterable[tuple[Path, str | None]],
     whereabouts: Whereabouts,
@@ -79,7 +79,7 @@ def _may_be_a_copy(old: Source, name: str | None) -> bool:
     return (name or "") == old.name and is_missing(old.root)
 
 
-def _shares_a_file(writer: Writer, old: str, new: str) -> bool:
+def _shares_a_file(writer: SegmentWriter, old: str, new: str) -> bool:
     compared = 0
     for old_path, track in writer.tracks_in([old]):
         path = Path(rebased(old_path, old, new))
@@ -92,7 +92,7 @@ def _shares_a_file(writer: Writer, old: str, new: str) -> bool:
     return False
 
 
-def _has_enough(writer: Writer, old: Source, new: str) -> bool:
+def _has_enough(writer: SegmentWriter, old: Source, new: str) -> bool:
     """A copy may be a mere backup, so it must lack no file. With no inode to tell, most will do."""
     paths = (rebased(path, old.root, new) for path, _ in writer.tracks_in([old.root]))
     exists = Counter(map(os.path.lexists, paths))
@@ -100,7 +100,7 @@ def _has_enough(writer: Writer, old: Source, new: str) -> bool:
 
 
 def _repoint(
-    writer: Writer, segment: Segment, places: Places, old: str, new: str, flags: Flags
+    writer: SegmentWriter, segment: Segment, places: Places, old: str, new: str, flags: Flags
 ) -> None:
     def stamp(path: str, origin: Origin) -> int:
         source = places.owner(path)

@@ -10,11 +10,11 @@ from coversieve_indexer.ingest.reading import Reading, Task, reads_alike
 from coversieve_indexer.ingest.sources import Sources, printable, takes_flags
 from coversieve_indexer.ingest.vanished import Whereabouts
 from coversieve_indexer.write.paths import innermost
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 
 def refuse_changes(
-    writer: Writer,
+    writer: SegmentWriter,
     sources: Sources,
     planner: Planner,
     whereabouts: Whereabouts,

@@ -4,14 +4,12 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from coversieve.models.model import Model
 from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
-from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, fit_codebook
+from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, first_model
 from coversieve_indexer.ingest.changes import ChangeResolver
 from coversieve_indexer.ingest.editing import edit_tracks
 from coversieve_indexer.ingest.listed import listed_files, rename_tracks, sources_of
@@ -28,7 +26,7 @@ from coversieve_indexer.ingest.sources import Found, Sources, Walk, parse, print
 from coversieve_indexer.ingest.summary import MAX_LISTED_PROBLEMS, Problem, Summary
 from coversieve_indexer.ingest.vanished import Whereabouts
 from coversieve_indexer.workers.local import Workers
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 COMMIT_SECONDS = 15
 _SAMPLE_FILES = 50_000
@@ -51,12 +49,12 @@ def index(
     parsed = dict(map(parse, sources))
     metadata = read_metadata(options.metadata) if options.metadata else Metadata({}, {})
     create = bool(sources or metadata.paths)
-    with Writer.open(catalog, create=create, grace=options.grace) as writer:
+    with SegmentWriter.open(catalog, create=create, grace=options.grace) as writer:
         writer.check_room_for(set().union(*metadata.given.values()))
         return _Run(writer, parsed, metadata, workers, options, progress or Progress()).run()
 
 
-def _remembered(writer: Writer) -> Places:
+def _remembered(writer: SegmentWriter) -> Places:
     """A file that was given alone and has no track is free to take its folder's name and flags."""
     places = Places.of(writer.manifest)
     for path, tracks in zip(list(places), writer.find("path_key", text_keys(places)), strict=True):
@@ -81,7 +79,7 @@ def _hung(timeout: float, job: Task | Reading) -> Reading:
 class _Run:
     def __init__(
         self,
-        writer: Writer,
+        writer: SegmentWriter,
         given: dict[Path, str | None],
         metadata: Metadata,
         workers: Workers,
@@ -171,8 +169,7 @@ class _Run:
                 break
         self._progress.stage("Fitting the codebook")
         chromas = [track.chroma for reading in readings for track in reading.tracks.values()]
-        bundled = Model.bundled()
-        self._writer.set_model(replace(bundled, codebook=fit_codebook(chromas, bundled.codebook)))
+        self._writer.set_model(first_model(chromas))
         return {reading.task.stamp: reading for reading in readings}
 
     def _extract(self, jobs: Iterator[Task | Reading]) -> None:

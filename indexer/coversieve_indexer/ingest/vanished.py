@@ -7,7 +7,7 @@ from pathlib import Path
 from coversieve.store.columns import Origin, text_keys
 from coversieve_indexer.ingest.places import Places
 from coversieve_indexer.write.paths import ancestors, innermost
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 
 def is_missing(path: str) -> bool:
@@ -30,7 +30,7 @@ def is_as_recorded(origin: Origin) -> bool:
 class Whereabouts:
     """A missing file is gone if its folder still holds some track's file, and otherwise away."""
 
-    def __init__(self, writer: Writer, forgotten: Collection[str]) -> None:
+    def __init__(self, writer: SegmentWriter, forgotten: Collection[str]) -> None:
         self._writer = writer
         self.forgotten = set(forgotten)
         """The folders whose missing files are gone by the user's word."""

@@ -24,7 +24,7 @@ from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.fit_codebook import SEED, fit_codebook, sample_chroma
 from coversieve_indexer.workers.local import Workers
 from coversieve_indexer.write.fill import fill
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 MIN_WORKS = 20
 _SHARE_SET_ASIDE = 0.25
@@ -71,7 +71,7 @@ def retrain(
             "Training on labels needs PyTorch. Install coversieve with its `train` extra, or leave "
             "out the labels to refit only the codebook."
         )
-    with Writer.open(catalog, grace=grace) as writer:
+    with SegmentWriter.open(catalog, grace=grace) as writer:
         snapshot = Snapshot(catalog, writer.manifest)
         old, comparison = model_of(snapshot), None
         refitted: dict[str, Any] = {}

@@ -19,7 +19,7 @@ from coversieve.store.files import StoredFile, verify
 from coversieve.store.manifest import FORMAT, FeatureRecord, Manifest, read_fields
 from coversieve.store.metadata import field_columns
 from coversieve.store.segment import Segment, write_table
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 _FEATURE_VERSION = 1
 """What their features are by today's count. One whose version has risen is computed again."""
@@ -37,7 +37,7 @@ def read_any_manifest(folder: Path) -> Manifest:
     return Manifest.model_validate(fields)
 
 
-def split(writer: Writer, segment: Segment) -> None:
+def split(writer: SegmentWriter, segment: Segment) -> None:
     """Copy the small arrays to files of their own. The chroma and the bags stay where they are."""
     old = segment.record.tables["chroma"]
     # A copy would give damaged bytes a good checksum.

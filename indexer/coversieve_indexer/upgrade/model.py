@@ -13,7 +13,7 @@ from coversieve.models.codebook import Codebook
 from coversieve.models.descriptor import Descriptor
 from coversieve.models.model import DESCRIPTOR_VERSION, MODEL_VERSION, Model, part_of
 from coversieve.store.files import map_verified
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 KEPT_FOLDER = "kept"
 _DESCRIPTOR_VERSIONS = {1: 0, 2: 1}
@@ -29,7 +29,7 @@ class KeptAside(BaseModel):
     """The command that makes it anew."""
 
 
-def renew_model(writer: Writer) -> tuple[bool, list[KeptAside]]:
+def renew_model(writer: SegmentWriter) -> tuple[bool, list[KeptAside]]:
     """The codebook always stays. Returns whether the descriptor does, and what had to go."""
     manifest, kept = writer.manifest, []
     if manifest.model is None:
@@ -67,7 +67,7 @@ def renew_model(writer: Writer) -> tuple[bool, list[KeptAside]]:
     return False, kept
 
 
-def _keep(writer: Writer, name: str, content: bytes) -> Path:
+def _keep(writer: SegmentWriter, name: str, content: bytes) -> Path:
     """Until the commit the catalog has it too, so a run that was killed just writes it again."""
     path = writer.folder / KEPT_FOLDER / f"version-{writer.manifest.version}-{name}"
     path.parent.mkdir(exist_ok=True)

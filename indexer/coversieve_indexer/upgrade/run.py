@@ -13,7 +13,7 @@ from coversieve_indexer.upgrade.formats import described_with_noise, read_any_ma
 from coversieve_indexer.upgrade.model import KeptAside, renew_model
 from coversieve_indexer.workers.local import Workers
 from coversieve_indexer.write.fill import fill
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 
 class Upgrade(BaseModel):
@@ -31,7 +31,7 @@ def upgrade(
     catalog: Path, workers: Workers, progress: Progress | None = None, grace: float = GRACE_SECONDS
 ) -> Upgrade:
     progress = progress or Progress()
-    with Writer.open(catalog, grace=grace, read=read_any_manifest) as writer:
+    with SegmentWriter.open(catalog, grace=grace, read=read_any_manifest) as writer:
         before = writer.manifest
         keeps_descriptor, kept_aside = renew_model(writer)
         outdated = None if keeps_descriptor else lambda segment: segment.live

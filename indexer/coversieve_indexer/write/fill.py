@@ -14,13 +14,13 @@ from coversieve.store.segment import Segment
 from coversieve.track import Track
 from coversieve_indexer.workers.local import Workers
 from coversieve_indexer.write.stored_model import StoredModel
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 _TRACKS_PER_BATCH = 256
 
 
 def fill(
-    writer: Writer,
+    writer: SegmentWriter,
     feature: Feature,
     workers: Workers,
     progress: Progress,

@@ -11,35 +11,32 @@ from coversieve.store import files
 from coversieve.store.manifest import read_manifest
 from coversieve.track import normalize_id
 from coversieve_indexer import GRACE_SECONDS
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.public import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 
 def remove(catalog: Path, ids: Sequence[str], grace: float = GRACE_SECONDS) -> int:
     """Remove all of the tracks in one commit, or none if an ID is unknown."""
-    ids = [normalize_id(track_id) for track_id in ids]
-    with Writer.open(catalog, grace=grace) as writer:
-        found = writer.find_ids(ids)
-        if unknown := [track_id for track_id in ids if track_id not in found]:
-            raise UnknownTrackError(
-                f"The catalog has no track with the ID {', '.join(map(repr, unknown[:10]))}, so "
-                "nothing was removed. `coversieve tracks` lists its IDs."
-            )
-        for stored in found.values():
-            writer.remove(stored)
-        writer.commit()
-    return len(found)
+    distinct = dict.fromkeys(map(normalize_id, ids))
+    with Writer(catalog, create=False, grace=grace) as writer:
+        try:
+            for track_id in distinct:
+                writer.remove(track_id)
+        except UnknownTrackError as error:
+            raise UnknownTrackError(f"{error} So far, nothing was removed.") from None
+    return len(distinct)
 
 
 def compact(catalog: Path, grace: float = GRACE_SECONDS) -> None:
     """Merge small segments and drop removed tracks. No answer changes."""
-    with Writer.open(catalog, grace=grace) as writer:
+    with SegmentWriter.open(catalog, grace=grace) as writer:
         writer.commit(compact=True)
 
 
 def store_calibration(
     catalog: Path, calibration: Calibration, grace: float = GRACE_SECONDS
 ) -> None:
-    with Writer.open(catalog, grace=grace) as writer:
+    with SegmentWriter.open(catalog, grace=grace) as writer:
         writer.amend(calibration=calibration)
         writer.commit()
 

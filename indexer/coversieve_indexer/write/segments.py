@@ -1,52 +1,83 @@
 """Writes the files of a new segment, and those of a segment's edited metadata."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from coversieve.arrays import I64
 from coversieve.extract import FEATURES
+from coversieve.extract.feature import Feature, Values
 from coversieve.fields import OWN_FIELDS
 from coversieve.store.columns import TABLES, Columns, Entry, columns_of, joined
-from coversieve.store.files import StoredFile
-from coversieve.store.manifest import SegmentRecord
+from coversieve.store.files import StoredFile, new_stem, write_arrays
+from coversieve.store.manifest import FeatureRecord, SegmentRecord
 from coversieve.store.metadata import column_names, field_columns, field_of, is_blank
-from coversieve.store.segment import Segment, write_table
+from coversieve.store.segment import Segment, table_arrays, write_table
 
 Edits = Mapping[str, Mapping[int, Any]]
 """New values, by field and row."""
+_Tables = Iterator[tuple[str, list[Columns]]]
+_Features = Iterator[tuple[Feature, Values]]
 
 
-def write_merged(folder: Path, old: Sequence[Segment], added: Sequence[Entry]) -> SegmentRecord:
+def write_merged(
+    folder: Path, old: Sequence[Segment], added: Sequence[Entry], in_one_file: bool = False
+) -> SegmentRecord:
     """One segment with the live rows of some others, and then the added tracks."""
     live = {segment: np.flatnonzero(segment.live) for segment in old}
-    kept = {segment: None if segment.live.all() else live[segment] for segment in old}
-    new = [columns_of(added)] if added else []
-    tables = {
-        table: write_table(folder, table, [each.columns(table, kept[each]) for each in old] + new)
-        for table in TABLES
-    }
+    rows = len(added) + sum(map(len, live.values()))
+    # Both are lazy, so that a large segment has one part in memory at a time.
+    tables, features = _tables(live, added), _features(live, added)
+    if in_one_file:
+        files, records = _write_together(folder, tables, features)
+    else:
+        files = {table: write_table(folder, table, parts) for table, parts in tables}
+        records = {feature.name: feature.write(folder, values) for feature, values in features}
+    metadata = (files.pop("metadata"),)
+    return SegmentRecord(rows=rows, tables=files, metadata=metadata, features=records)
 
-    fields = {*OWN_FIELDS, *(field for segment in old for field in segment.fields)}
+
+def _tables(live: Mapping[Segment, I64], added: Sequence[Entry]) -> _Tables:
+    kept = {segment: None if segment.live.all() else rows for segment, rows in live.items()}
+    new = [columns_of(added)] if added else []
+    for table in TABLES:
+        yield table, [segment.columns(table, rows) for segment, rows in kept.items()] + new
+
+    fields = {*OWN_FIELDS, *(field for segment in kept for field in segment.fields)}
     fields.update(field for entry in added for field in (*entry.track.fields, *entry.given))
-    parts: list[Columns] = [{} for _ in (*old, *new)]
+    parts: list[Columns] = [{} for _ in (*kept, *new)]
     for field in sorted(fields):
-        for part, segment in zip(parts, old, strict=False):
-            part |= segment.metadata(field, kept[segment])
+        for part, (segment, rows) in zip(parts, kept.items(), strict=False):
+            part |= segment.metadata(field, rows)
         if added:
             values = [entry.track.value(field) for entry in added]
             parts[-1] |= field_columns(field, values, [field in entry.given for entry in added])
-    metadata = _write_metadata(folder, sorted(fields), parts)
+    yield "metadata", _without_blanks(sorted(fields), parts)
 
-    features = {}
+
+def _features(live: Mapping[Segment, I64], added: Sequence[Entry]) -> _Features:
     for feature in FEATURES:
         pieces = [feature.read(segment, rows) for segment, rows in live.items()]
         pieces += [feature.stacked([entry.features for entry in added])]
-        whole = {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
-        features[feature.name] = feature.write(folder, whole)
-    rows = len(added) + sum(map(len, live.values()))
-    return SegmentRecord(rows=rows, tables=tables, metadata=metadata, features=features)
+        yield feature, {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
+
+
+def _write_together(
+    folder: Path, tables: _Tables, features: _Features
+) -> tuple[dict[str, StoredFile], dict[str, FeatureRecord]]:
+    """One file costs one sync, and leaves one behind when the next commit takes it in."""
+    of_tables = {table: table_arrays(table, parts) for table, parts in tables}
+    of_features = {feature: feature.arrays(values) for feature, values in features}
+    arrays = {name: pieces for each in of_tables.values() for name, pieces in each.items()}
+    arrays |= {name: [array] for each in of_features.values() for name, array in each.items()}
+    file = write_arrays(folder / f"{new_stem('segment')}.arrays", arrays)
+    records = {
+        feature.name: FeatureRecord(version=feature.version, files=(file.part(names),))
+        for feature, names in of_features.items()
+    }
+    return {table: file.part(names) for table, names in of_tables.items()}, records
 
 
 def write_edited(folder: Path, segment: Segment, edits: Edits) -> tuple[StoredFile, ...]:
@@ -59,13 +90,11 @@ def write_edited(folder: Path, segment: Segment, edits: Edits) -> tuple[StoredFi
         columns |= {n: joined(old, new[n])[order] for n, old in segment.metadata(field).items()}
     files = []
     for file in segment.record.metadata:
-        if arrays := {n: place for n, place in file.arrays.items() if field_of(n) not in edits}:
-            files.append(file.model_copy(update={"arrays": arrays}))
-    return (*files, *_write_metadata(folder, list(edits), [columns]))
+        if staying := [name for name in file.arrays if field_of(name) not in edits]:
+            files.append(file.part(staying))
+    return (*files, write_table(folder, "metadata", _without_blanks(list(edits), [columns])))
 
 
-def _write_metadata(
-    folder: Path, fields: Sequence[str], parts: Sequence[Columns]
-) -> tuple[StoredFile, ...]:
+def _without_blanks(fields: Sequence[str], parts: Sequence[Columns]) -> list[Columns]:
     names = [n for field in fields if not is_blank(field, parts) for n in column_names(field)]
-    return (write_table(folder, "metadata", [{n: part[n] for n in names} for part in parts]),)
+    return [{name: part[name] for name in names} for part in parts]

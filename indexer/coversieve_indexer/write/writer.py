@@ -1,10 +1,11 @@
-"""The one writer of a catalog. Changes wait in memory until `commit` publishes them at once."""
+"""What every change to a catalog goes through. Changes wait until `commit` publishes them."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from coversieve.extract.feature import Values
 from coversieve.fields import check_count
 from coversieve.models.model import Model
 from coversieve.store.columns import Entry, Origin, text_keys
-from coversieve.store.files import FILE_NAME, StoredFile, new_stem, write_arrays
+from coversieve.store.files import StoredFile, new_stem, write_arrays
 from coversieve.store.manifest import (
     MANIFEST,
     FeatureRecord,
@@ -27,17 +28,20 @@ from coversieve.store.manifest import (
     read_manifest,
 )
 from coversieve.store.ragged import Ragged
-from coversieve.store.segment import Segment, other_fields
-from coversieve_indexer import GRACE_SECONDS
+from coversieve.store.segment import Segment, open_segments, other_fields
+from coversieve_indexer import GRACE_SECONDS, WAIT_SECONDS
 from coversieve_indexer.write import merging
 from coversieve_indexer.write.lock import write_lock
 from coversieve_indexer.write.paths import innermost
+from coversieve_indexer.write.retired import retire, sweep
 from coversieve_indexer.write.segments import write_edited, write_merged
 from coversieve_indexer.write.stored_model import StoredModel
 
+_SWEEP_SECONDS = 1
+
 
 class Stored(NamedTuple):
-    """A committed track. It stays valid until the next commit."""
+    """A committed track. It stays valid until the next commit or flush."""
 
     segment: Segment
     row: int
@@ -67,16 +71,22 @@ class Stored(NamedTuple):
         return Entry(self.segment.track(self.row), self.origin, features, self.given)
 
 
-class Writer:
+class SegmentWriter:
     def __init__(
-        self, folder: Path, grace: float, holds_lock: Callable[[], bool], manifest: Manifest
+        self,
+        folder: Path,
+        grace: float,
+        holds_lock: Callable[[], bool],
+        manifest: Manifest,
+        earlier: Iterable[Segment],
     ) -> None:
         self.folder = folder
         self._holds_lock = holds_lock
-        self._grace = timedelta(seconds=grace)
+        self._grace = grace
+        self._swept_at = time.monotonic()
         self.manifest = self._published = manifest
         """What the next commit will say, apart from its segments."""
-        self.segments = [Segment(folder, record) for record in self.manifest.segments]
+        self.segments = open_segments(folder, manifest.segments, earlier)
         self.pending: dict[str, Entry] = {}
         self._pending_bytes = 0
         self._edits: defaultdict[Segment, dict[str, dict[int, Any]]] = defaultdict(dict)
@@ -89,32 +99,30 @@ class Writer:
         *,
         create: bool = False,
         grace: float = GRACE_SECONDS,
+        wait: float = WAIT_SECONDS,
         read: Callable[[Path], Manifest] = read_manifest,
-    ) -> Iterator["Writer"]:
+        earlier: Iterable[Segment] = (),
+    ) -> Iterator["SegmentWriter"]:
         """Hold the catalog's lock. Whatever is not committed at the end is dropped.
 
-        Files go `grace` seconds after the last version that used them.
+        Files go `grace` seconds after the last version that used them. The segments of an
+        `earlier` writer need not be mapped again.
         """
-        try:
+        with explaining_write_faults(folder):
             if create and not (folder / MANIFEST).exists():
                 _claim(folder)
             else:
                 read(folder)
-            with write_lock(folder) as holds_lock:
+            with write_lock(folder, wait) as holds_lock:
                 if not (folder / MANIFEST).exists():
                     publish_manifest(folder, Manifest(committed_at=datetime.now(UTC)))
-                writer = cls(folder, grace, holds_lock, read(folder))
+                writer = cls(folder, grace, holds_lock, read(folder), earlier)
                 try:
                     yield writer
                 finally:
                     # An interrupted commit may or may not have landed, so ask the disk.
                     with suppress(OSError, CatalogError):
                         writer._sweep(read(folder))
-        except OSError as error:
-            raise CatalogError(
-                f"{folder} cannot be written: {error.strerror or error}. It stays at its last "
-                "commit; check its space and permissions, and run the command again."
-            ) from error
 
     @property
     def size(self) -> int:
@@ -123,7 +131,11 @@ class Writer:
     @property
     def is_full(self) -> bool:
         """Whether enough is pending for a segment of its own."""
-        return merging.fill(len(self.pending), self._pending_bytes) >= merging.COMMIT_FILL
+        return self._pending_fill >= merging.COMMIT_FILL
+
+    @property
+    def _pending_fill(self) -> float:
+        return merging.fill(len(self.pending), self._pending_bytes)
 
     def find(self, column: str, keys: U64) -> list[list[Stored]]:
         """For each key, the committed tracks that have it."""
@@ -183,43 +195,51 @@ class Writer:
     def set_model(self, model: Model) -> None:
         self.amend(model=self.write_file("model", model.arrays()))
 
-    def commit(self, *, compact: bool = False) -> None:
+    def commit(self, *, compact: bool = False, lightly: bool = False) -> None:
         """Publish what changed, if anything did, merging segments on the way."""
-        if self.manifest.version == 0 and not self.pending:
-            return
+        self.flush(compact=compact, lightly=lightly)
+        if self.manifest.version or self.segments:
+            self.publish()
+
+    def flush(self, *, compact: bool = False, lightly: bool = False) -> None:
+        """Move the changes from memory to files, which no reader sees before the next commit.
+
+        `lightly` writes little, at the price of a few more segments.
+        """
         while self._edits:
             segment, edits = self._edits.popitem()
             self.revise(segment, metadata=write_edited(self.folder, segment, edits))
         self.segments = [segment for segment in self.segments if segment.live.any()]
-        if self.pending:
-            self._merge(merging.to_absorb(self.segments), list(self.pending.values()))
+        if added := list(self.pending.values()):
+            if lightly:
+                old = merging.to_absorb_lightly(self.segments, self._pending_fill)
+            else:
+                old = merging.to_absorb(self.segments)
+            self._merge(old, added, lightly and merging.is_tiny(old, self._pending_fill))
+        self.pending, self._pending_bytes = {}, 0
         for group in merging.to_merge(self.segments, compact):
             self._merge(group, [])
-        self.publish()
-        self.pending, self._pending_bytes = {}, 0
+        self._amend_segments()
+        self._sweep_now_and_then()
 
     def publish(self) -> None:
         """Make the segments and the manifest, as they stand, the catalog's next version."""
-        records = tuple(segment.record.with_live(segment.live) for segment in self.segments)
-        self.amend(segments=records)
+        self._amend_segments()
         if self.manifest != self._published:
             if not self._holds_lock():
                 raise CatalogBusyError(
                     f"Another process took over {self.folder} while this one stood still. "
-                    "Run the command again once it has finished."
+                    "Try again once it has finished."
                 )
-            now = datetime.now(UTC)
-            dropped = _names(self._published) - _names(self.manifest)
-            retired = {
-                n: at for n, at in self.manifest.retired.items() if (self.folder / n).exists()
-            }
-            retired |= dict.fromkeys(sorted(dropped), now)
+            retire(self.folder, self._published.names() - self.manifest.names())
             # Version 0 has no tracks, whatever else has changed.
             version = self.manifest.version + bool(self.manifest.version or self.segments)
-            self.amend(version=version, committed_at=now, retired=retired)
+            self.amend(version=version, committed_at=datetime.now(UTC))
             publish_manifest(self.folder, self.manifest)
             self._published = self.manifest
-            self._sweep(self.manifest)
+
+    def _amend_segments(self) -> None:
+        self.amend(segments=tuple(each.record.with_live(each.live) for each in self.segments))
 
     def revise(
         self,
@@ -240,37 +260,40 @@ class Writer:
         )
         self.segments[self.segments.index(segment)] = Segment(self.folder, record)
 
-    def _merge(self, old: list[Segment], added: list[Entry]) -> None:
+    def _merge(self, old: list[Segment], added: list[Entry], in_one_file: bool = False) -> None:
         """Replace some segments by one that has their live rows and the added tracks."""
-        record = write_merged(self.folder, old, added)
+        record = write_merged(self.folder, old, added, in_one_file)
         self.segments = [segment for segment in self.segments if segment not in old]
         self.segments.append(Segment(self.folder, record))
 
-    def _sweep(self, manifest: Manifest) -> None:
-        """Delete our files that no recent version names.
+    def _sweep_now_and_then(self) -> None:
+        if time.monotonic() - self._swept_at > _SWEEP_SECONDS:
+            self._sweep(self._published, self.manifest)
 
-        Readers hold no locks, and on a network volume a deleted file fails those who mapped it.
-        """
-        if not self._holds_lock():
-            return
-        cutoff = datetime.now(UTC) - self._grace
-        needed = _names(manifest) | {name for name, at in manifest.retired.items() if at > cutoff}
-        for path in self.folder.iterdir():
-            if FILE_NAME.match(path.name) and path.name not in needed:
-                path.unlink()
+    def _sweep(self, *in_use: Manifest) -> None:
+        if self._holds_lock():
+            sweep(self.folder, {name for each in in_use for name in each.names()}, self._grace)
+        self._swept_at = time.monotonic()
 
 
 def _features_of(segment: Segment, rows: I64) -> Values:
     return {name: values for each in FEATURES for name, values in each.read(segment, rows).items()}
 
 
+@contextmanager
+def explaining_write_faults(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CatalogError(
+            f"{folder} cannot be written: {error.strerror or error}. It stays at its last "
+            "commit; check its space and permissions, and try again."
+        ) from error
+
+
 def _claim(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not is_uncommitted(folder):
         raise CatalogError(
-            f"{folder} holds other files and is no catalog. Give --catalog a new or empty folder."
+            f"{folder} holds other files and is no catalog. Give a new or empty folder."
         )
-
-
-def _names(manifest: Manifest) -> set[str]:
-    return {file.name for file in manifest.files()}
