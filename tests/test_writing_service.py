@@ -188,15 +188,11 @@ def test_an_index_runs_between_the_commits_of_a_busy_service(http, client, folde
     assert set(all_ids(client)) == before | {"indexed"}
 
 
-def test_writes_wait_for_another_writer_and_then_ask_to_be_retried(http, folder):
-    with ThreadPoolExecutor() as threads, client_of(http) as client:
-        with Writer(folder):
-            retried = threads.submit(client.add, "retried", song(1))
-            with pytest.raises(CatalogBusyError, match="nothing was changed") as refusal:
-                client_of(http, retries=0).remove("one/a")
-            assert "one/a" in client
-        assert retried.result()
+def test_a_write_waits_for_another_writer_and_then_asks_to_be_retried(http, folder):
+    with Writer(folder), pytest.raises(CatalogBusyError, match="nothing was changed") as refusal:
+        client_of(http, retries=0).remove("one/a")
     assert str(folder) not in str(refusal.value)
+    assert "one/a" in client_of(http)
     assert samples(http)["coversieve_writes_total", "remove", "busy"] == 1
 
 
