@@ -5,9 +5,9 @@ import os
 import zlib
 from base64 import b64decode, b64encode
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pydantic import BaseModel
@@ -25,6 +25,7 @@ LOCK = "writer.lock"
 LEASE = "writer.lease"
 _OPENING = b'{"coversieve_checksum":"'
 _SEAL_SIZE = len(_OPENING) + 32 + len(b'",')
+_BEFORE_SEGMENTS = b', "segments": ['
 
 
 class Source(BaseModel, frozen=True):
@@ -60,11 +61,17 @@ class SegmentRecord(BaseModel, frozen=True):
     removed: str = ""
     """A bit for each row, deflated and in base 64; empty if no row is removed."""
 
+    def names(self) -> tuple[str, ...]:
+        return tuple(file.name for file in self._parts())
+
+    def _parts(self) -> list[StoredFile]:
+        features = (file for each in self.features.values() for file in each.files)
+        return [*self.tables.values(), *self.metadata, *features]
+
     def files(self) -> list[StoredFile]:
         """Each once, though a small segment may keep all its parts in the same."""
-        features = (file for each in self.features.values() for file in each.files)
         files: dict[str, StoredFile] = {}
-        for file in (*self.tables.values(), *self.metadata, *features):
+        for file in self._parts():
             if (seen := files.setdefault(file.name, file)) is not file:
                 files[file.name] = file.model_copy(update={"arrays": seen.arrays | file.arrays})
         return list(files.values())
@@ -78,7 +85,8 @@ class SegmentRecord(BaseModel, frozen=True):
 
     def with_live(self, live: Bool) -> "SegmentRecord":
         bits = b"" if live.all() else zlib.compress(np.packbits(~live).tobytes())
-        return self.model_copy(update={"removed": b64encode(bits).decode()})
+        removed = b64encode(bits).decode()
+        return self if removed == self.removed else self.model_copy(update={"removed": removed})
 
 
 class Manifest(BaseModel, frozen=True):
@@ -101,23 +109,33 @@ class Manifest(BaseModel, frozen=True):
         return singles + [file for segment in self.segments for file in segment.files()]
 
     def names(self) -> set[str]:
-        return {file.name for file in self.files()}
+        singles = {file.name for file in (self.model, self.skipped) if file}
+        return singles.union(*(segment.names() for segment in self.segments))
 
 
 def _seal(body: bytes) -> bytes:
     return _OPENING + xxh3_128_hexdigest(body).encode() + b'",'
 
 
+_PARSED: WeakValueDictionary[bytes, SegmentRecord] = WeakValueDictionary()
+"""By its line of the manifest. Most are the same from one commit to the next."""
+
+
 def read_manifest(folder: Path) -> Manifest:
-    return _parsed(folder, _content(folder))
-
-
-@lru_cache(maxsize=1)  # a writer reads it before it has the lock, and again after
-def _parsed(folder: Path, content: bytes) -> Manifest:
+    head, *lines = (content := _content(folder)).split(b"\n")
+    if head.endswith(_BEFORE_SEGMENTS):
+        content, lines = head + lines[-1], lines[:-1]
     fields = _fields(folder, content)
     if fields["format"] < FORMAT:
         raise OutdatedCatalogError.of(folder, f"the earlier format {fields['format']}")
-    return Manifest.model_validate(fields)
+    segments = fields["segments"] or [_segment(line.rstrip(b",")) for line in lines if line]
+    return Manifest.model_validate(fields | {"segments": segments})
+
+
+def _segment(line: bytes) -> SegmentRecord:
+    if (record := _PARSED.get(line)) is None:
+        record = _PARSED[line] = SegmentRecord.model_validate_json(line)
+    return record
 
 
 def read_fields(folder: Path) -> dict[str, Any]:
@@ -126,21 +144,22 @@ def read_fields(folder: Path) -> dict[str, Any]:
 
 
 def _content(folder: Path) -> bytes:
+    path = folder / MANIFEST
     try:
-        return (folder / MANIFEST).read_bytes()
+        content = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         raise CatalogError(
             f"{folder} is not a catalog: it has no {MANIFEST}. Check the path, or build one with "
             "`coversieve index`."
         ) from None
-
-
-def _fields(folder: Path, content: bytes) -> dict[str, Any]:
-    path = folder / MANIFEST
     if content[:_SEAL_SIZE] != _seal(content[_SEAL_SIZE:]):
         raise DamagedCatalogError(
             f"{path} does not match its checksum: it is damaged, or not a catalog's. {RESTORE}"
         )
+    return content
+
+
+def _fields(folder: Path, content: bytes) -> dict[str, Any]:
     fields: dict[str, Any] = json.loads(content)
     if fields["format"] > FORMAT:
         raise CatalogError(
@@ -161,7 +180,9 @@ def is_uncommitted(folder: Path) -> bool:
 def publish_manifest(folder: Path, manifest: Manifest) -> None:
     """Commit. The files that the manifest names must be synced already."""
     # Python's encoder, unlike pydantic's, can write folder names that are not valid Unicode.
-    body = json.dumps(manifest.model_dump(), default=str).encode().removeprefix(b"{")
+    head = json.dumps(manifest.model_dump(exclude={"segments"}), default=str).encode()[1:-1]
+    lines = b",\n".join(segment.model_dump_json().encode() for segment in manifest.segments)
+    body = head + _BEFORE_SEGMENTS + b"\n" + lines + b"\n]}"
     with (folder / DRAFT).open("wb") as file:
         file.write(_seal(body) + body)
         file.flush()

@@ -125,13 +125,9 @@ def open_segments(
     folder: Path, records: Iterable[SegmentRecord], earlier: Iterable[Segment] = ()
 ) -> list[Segment]:
     """They share the mappings of those `earlier` ones that have the same files."""
-
-    def names(record: SegmentRecord) -> tuple[str, ...]:
-        return tuple(file.name for file in record.files())
-
-    known, segments = {names(segment.record): segment for segment in earlier}, []
+    known, segments = {segment.record.names(): segment for segment in earlier}, []
     for record in records:
-        if segment := copy.copy(known.get(names(record))):
+        if segment := copy.copy(known.get(record.names())):
             segment.record, segment.live = record, record.live()
         segments.append(segment or Segment(folder, record))
     return segments

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, SkipValidation, model_validator
 
 from coversieve import PruneResult, Track, from_chroma
+from coversieve.editor import Labels
 from coversieve.options import ArrayOptions, Options, PruneOptions
 from coversieve_app.api import limits
 from coversieve_app.api.problems import Problem
@@ -27,6 +28,10 @@ class Features(ArrayOptions):
         track = from_chroma(**dict(self))
         track.check_uncut()
         return track
+
+
+class PutRequest(Labels):
+    features: Features
 
 
 class QueryFields(Options):

@@ -1,24 +1,24 @@
 """Hands writes to the committer, and answers each once it is durable and being served."""
 
+import asyncio
 import itertools
 import multiprocessing
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from coversieve.errors import CatalogBusyError, CatalogError, CoversieveError
 from coversieve.fields import Given
-from coversieve.track import Track
 from coversieve_app.api import committer
 from coversieve_app.api.committer import Commit, Write
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.logs import log
 from coversieve_app.metrics import Metrics
 
-_ANSWER_SECONDS = 0.0015
+_ANSWER_SECONDS = 0.002
 """Between a commit's answers. Clients answered at once come back at once, ahead of any query."""
 _BUSY = "Another writer holds the catalog, so nothing was changed. Try again when it has finished."
 _FAILED = "The write failed, and may or may not be stored. Send it again; the log has the cause."
@@ -28,6 +28,7 @@ class WriteQueue:
     def __init__(self, folder: Path, grace: float, live: LiveCatalog, metrics: Metrics) -> None:
         self._folder, self._grace, self._live, self._metrics = folder, grace, live, metrics
         self._numbers = itertools.count()
+        self._sender = ThreadPoolExecutor(1)
         self._sending = threading.Lock()
         self._link: Connection | None = None
         self._waiting: dict[int, Future[int]] = {}
@@ -51,16 +52,21 @@ class WriteQueue:
             self._link = None
             self._process.kill()
 
-    def write(self, track_id: str, change: Track | Given | None) -> int:
+    async def write(self, track_id: str, change: bytes | Given | None) -> int:
         """Returns the version that holds the change."""
-        write, answer = Write(next(self._numbers), track_id, change), Future[int]()
+        answer = Future[int]()
+        answer.set_running_or_notify_cancel()  # once sent, it cannot be taken back
+        write = Write(next(self._numbers), track_id, change)
+        await asyncio.wrap_future(self._sender.submit(self._send, write, answer))
+        return await asyncio.wrap_future(answer)
+
+    def _send(self, write: Write, answer: Future[int]) -> None:
         with self._sending:
             link = self.start()
             self._waiting[write.number] = answer
             # If the committer has died, all that are waiting are about to be told.
             with suppress(OSError):
                 link.send(write)
-        return answer.result()
 
     def _answer_all(self, link: Connection) -> None:
         with suppress(EOFError, OSError):

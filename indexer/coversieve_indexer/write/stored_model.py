@@ -16,7 +16,9 @@ from coversieve.track import Track
 @dataclass(frozen=True)
 class StoredModel:
     catalog: Path
-    file: StoredFile = field(hash=False)
+    file: StoredFile = field(compare=False)
+    name: str
+    """The file's, which is quicker to compare."""
 
     @lru_cache(maxsize=1)  # noqa: B019  # one model is meant to outlive each task
     def load(self) -> Model:

@@ -190,7 +190,7 @@ class SegmentWriter:
     @property
     def model(self) -> StoredModel:
         assert self.manifest.model is not None
-        return StoredModel(self.folder.absolute(), self.manifest.model)
+        return StoredModel(self.folder.absolute(), self.manifest.model, self.manifest.model.name)
 
     def set_model(self, model: Model) -> None:
         self.amend(model=self.write_file("model", model.arrays()))
