@@ -24,7 +24,7 @@ from coversieve_indexer import GRACE_SECONDS
 from coversieve_indexer.fit_codebook import SEED, fit_codebook, sample_chroma
 from coversieve_indexer.workers.local import Workers
 from coversieve_indexer.write.fill import fill
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 
 MIN_WORKS = 20
 _SHARE_SET_ASIDE = 0.25
@@ -69,7 +69,7 @@ def retrain(
     tuning: Tuning | None,
     grace: float = GRACE_SECONDS,
 ) -> Retraining:
-    with Writer.open(catalog, grace=grace) as writer:
+    with SegmentWriter.open(catalog, grace=grace) as writer:
         snapshot = Snapshot(catalog, writer.manifest)
         old, comparison, split, obstacle = model_of(snapshot), None, None, None
         refitted: dict[str, Any] = {}
