@@ -15,18 +15,20 @@ FROM base-$TARGETARCH AS base
 FROM base AS build
 WORKDIR /src
 COPY . .
+# For transcription, build with EXTRAS=lyrics.
+ARG EXTRAS=""
 RUN python -m venv /opt/coversieve \
- && /opt/coversieve/bin/pip install --no-cache-dir --constraint requirements.txt .
+ && /opt/coversieve/bin/pip install --no-cache-dir --constraint requirements.txt ".${EXTRAS:+[$EXTRAS]}"
 RUN NUMBA_CACHE_DIR=/opt/coversieve/kernels /opt/coversieve/bin/python -m coversieve_app.compile_ahead \
  && chmod -R a+rX /opt/coversieve/kernels
 
 FROM base
 COPY --from=build /opt/coversieve /opt/coversieve
-ENV NUMBA_CACHE_DIR=/tmp/kernels
+ENV NUMBA_CACHE_DIR=/tmp/kernels HF_HOME=/models
 ENV PATH=/opt/coversieve/bin:$PATH
 ENV COVERSIEVE_CATALOG=/catalog COVERSIEVE_HOST=0.0.0.0 COVERSIEVE_LOG_FORMAT=json
 # A new volume takes its owner from the folder that it covers.
-RUN install -d -o 10001 -g 10001 /catalog /secrets
+RUN install -d -o 10001 -g 10001 /catalog /models /secrets
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=3s --start-period=30s \

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coversieve.async_client import AsyncClient as AsyncClient
     from coversieve.audio.frames import from_chroma as from_chroma
     from coversieve.catalog import Catalog as Catalog
     from coversieve.client import Client as Client
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from coversieve.errors import ServiceError as ServiceError
     from coversieve.errors import UnknownTrackError as UnknownTrackError
     from coversieve.formats import read as read
+    from coversieve.lyrics import Lyrics as Lyrics
     from coversieve.results import CatalogInfo as CatalogInfo
     from coversieve.results import ChromaBatch as ChromaBatch
     from coversieve.results import Match as Match
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs nothing.
 _EXPORTS = {
+    "async_client": ["AsyncClient"],
     "catalog": ["Catalog"],
     "client": ["Client"],
     "errors": [
@@ -56,6 +59,7 @@ _EXPORTS = {
     ],
     "audio.frames": ["from_chroma"],
     "formats": ["read"],
+    "lyrics": ["Lyrics"],
     "search.compare": ["compare"],
     "results": [
         "CatalogInfo",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from coversieve.errors import InputError
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
 from coversieve.kernels.pool import parallel_map
+from coversieve.lyrics import Lyrics
 from coversieve.options import (
     CompareOptions,
     MatchOptions,
@@ -28,15 +30,15 @@ from coversieve.results import (
     TrackInfo,
     TrackPage,
 )
-from coversieve.search import tracks
+from coversieve.search import listening, tracks
 from coversieve.search.compare import compare_pair
 from coversieve.search.filter import filtered
 from coversieve.search.match import match
-from coversieve.searcher import Searcher
+from coversieve.searcher import Asked, Searcher
 from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
 from coversieve.store.snapshot import Snapshot
-from coversieve.track import PITCHES, Track
+from coversieve.track import PITCHES, Audio, Track
 
 
 class Catalog(Searcher):
@@ -55,6 +57,12 @@ class Catalog(Searcher):
         model_of(snapshot)
         return cls(snapshot)
 
+    def reopened(self) -> "Catalog":
+        """The newest version. It shares with this one what has not changed, and so opens sooner."""
+        snapshot = Snapshot.open(self.snapshot.folder, self.snapshot)
+        model_of(snapshot, self.snapshot)
+        return Catalog(snapshot)
+
     def __len__(self) -> int:
         return self.snapshot.size
 
@@ -64,11 +72,19 @@ class Catalog(Searcher):
     def __repr__(self) -> str:
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
-    def run_prune(self, query: str | Track, options: PruneOptions) -> PruneResult:
+    def run_prune(self, query: Asked, options: PruneOptions) -> PruneResult:
         return Pruner(filtered(Query.of(self.snapshot, query), options), options).result()
 
-    def run_match(self, query: str | Track, options: MatchOptions) -> MatchResult:
-        return match(filtered(Query.of(self.snapshot, query), options), options)
+    def run_match(self, query: Asked, options: MatchOptions) -> MatchResult:
+        result = match(filtered(Query.of(self.snapshot, query), options), options)
+        if not (isinstance(query, Track) and query.audio and not query.lyrics):
+            return result
+        if not listening.would_help(self.snapshot, result):
+            return result
+        return self.run_match(replace(query, lyrics=self._transcript_of(query.audio)), options)
+
+    def _transcript_of(self, audio: Audio) -> Lyrics:
+        return listening.transcript(self.snapshot, audio)
 
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
         pair = [Query.of(self.snapshot, side) for side in (query, track)]
@@ -88,10 +104,10 @@ class Catalog(Searcher):
     def track(self, track_id: str) -> Track:
         return self.snapshot.track(row_of(self.snapshot, track_id))
 
-    def path(self, track_id: str) -> Path:
-        """The file that a track was read from."""
+    def path(self, track_id: str) -> Path | None:
+        """The file that a track was indexed from. One that a program added has none."""
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
-        return Path(segment.origin(row).path)
+        return Path(path) if (path := segment.origin(row).path) else None
 
     def _was_read_from(self, track_id: str, path: Path) -> bool:
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))

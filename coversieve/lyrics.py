@@ -35,7 +35,9 @@ class Lyrics:
     @classmethod
     def parse(cls, text: str) -> "Lyrics | None":
         """Plain text, or LRC, in which a line may stand once for all its times. None if blank."""
-        given, timed = cls(text.replace("\0", "").strip()), []
+        if not isinstance(text, str):
+            raise InputError(f"Lyrics are text, not {type(text).__name__}. Give them as a str.")
+        given, timed = cls(text.encode(errors="replace").decode().replace("\0", "").strip()), []
         for line in filter(None, map(_TIMED_LINE.fullmatch, given.text.splitlines())):
             if words := _WORD_TIME.sub("", line[5]).strip():
                 timed += [(_seconds(*time), words) for time in re.findall(_TIME, line[1])]

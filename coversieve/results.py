@@ -192,6 +192,8 @@ class MatchResult(Result):
     grounds: Grounds
     aligned: int
     """How many candidates were aligned."""
+    transcribed: bool = False
+    """Whether the query's words were transcribed for this answer."""
     passing: int | None = None
     """With a filter: how many tracks pass it."""
     calibration: Promise | None = None

@@ -3,10 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from coversieve.errors import InputError
 from coversieve.fields import OWN_FIELDS, split
@@ -14,6 +16,8 @@ from coversieve.lyrics import Lyrics
 
 if TYPE_CHECKING:  # `--help` needs the options, and should not wait for NumPy
     from coversieve.arrays import U8
+
+Audio = Path | BinaryIO
 
 PITCHES = 12
 FRAME_RATE = 2.153
@@ -56,6 +60,8 @@ class Track:
     fields: Mapping[str, str] = field(default_factory=dict)
     """Any other metadata, by names in lower case."""
     lyrics: Lyrics | None = field(default=None, repr=False)
+    audio: Audio | None = field(default=None, repr=False)
+    """Where its sound can be heard again, for a transcription."""
 
     def __post_init__(self) -> None:
         if self.chroma.dtype != "uint8" or self.chroma.shape[1:] != (PITCHES,):
@@ -119,6 +125,16 @@ class Track:
 def _about_equal(seconds: float, other: float) -> bool:
     """Allows for rounded durations and frame rates, and for padding."""
     return math.isclose(seconds, other, rel_tol=0.02, abs_tol=2)
+
+
+@contextmanager
+def rewound(audio: Audio) -> Iterator[BinaryIO]:
+    try:
+        with audio.open("rb") if isinstance(audio, Path) else nullcontext(audio) as file:
+            file.seek(0)
+            yield file
+    except OSError as error:
+        raise InputError(f"The audio can no longer be read ({error}). Read it again.") from None
 
 
 def normalize_id(track_id: str) -> str:

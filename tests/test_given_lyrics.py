@@ -4,7 +4,7 @@ import pytest
 
 from coversieve import Catalog, InputError, read
 from coversieve.lyrics import LONGEST_LYRICS, Lyrics
-from coversieve_indexer.write.writer import Writer
+from coversieve_indexer.write.writer import SegmentWriter
 from tests.sounds import encode, music
 from tests.support import counts, index, save
 
@@ -90,7 +90,7 @@ def test_a_transcript_lasts_until_there_are_real_words_or_another_sound(song, tm
     folder, transcript = tmp_path / "catalog", Lyrics("heard", (1.5,), "en", "some/model")
 
     def transcribe():
-        with Writer.open(folder) as writer:
+        with SegmentWriter.open(folder) as writer:
             segment, row = writer.find_ids(["moved"])["moved"]
             writer.edit(segment, "lyrics", [(row, transcript)])
             writer.commit()

@@ -9,6 +9,7 @@ from coversieve.arrays import F64, U8
 from coversieve.audio.bins import as_energies, bin_count
 from coversieve.errors import InputError
 from coversieve.kernels.jit import kernel
+from coversieve.lyrics import Lyrics
 from coversieve.options import ArrayOptions, Layout, Scale, checked
 from coversieve.track import FRAME_RATE, MAX_DURATION, PITCHES, ChromaKind, Track
 
@@ -33,6 +34,7 @@ def from_chroma(
     kind: ChromaKind | str = ChromaKind.UNSPECIFIED,
     layout: Layout | None = None,
     scale: Scale | None = None,
+    lyrics: str | None = None,
 ) -> Track:
     """Make a track of a (frames, 12) or (12, frames) array of energies.
 
@@ -58,7 +60,8 @@ def from_chroma(
     stored = _resample(frames, edges * stored_rate, first_bin)
     if not stored.any():
         raise InputError("The chroma is silent: every frame is zero. Compute it again from sound.")
-    return Track(stored, options.duration or float(edges[-1]), tempo or None, options.kind)
+    seconds, words = options.duration or float(edges[-1]), Lyrics.parse(lyrics or "")
+    return Track(stored, seconds, tempo or None, options.kind, lyrics=words)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

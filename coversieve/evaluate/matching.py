@@ -24,7 +24,7 @@ _AHEAD = 1000
 """Puts every aligned track before all others, whose costs lie within ±2."""
 
 
-class _Outcome(NamedTuple):
+class Outcome(NamedTuple):
     precision: float
     first_rank: int
     version_probability: float
@@ -38,15 +38,25 @@ class _Outcome(NamedTuple):
 def match_figures(
     trials: Sequence[Trial], options: MatchOptions, progress: Progress
 ) -> MatchFigures:
-    """With the default shortlist, by `progression`."""
+    """With the default shortlist, by `progression` and by words."""
+    return figures_of(trials, outcomes_of(trials, options, progress), options)
 
-    def run(trial: Trial) -> _Outcome:
+
+def outcomes_of(
+    trials: Sequence[Trial], options: MatchOptions, progress: Progress
+) -> list[Outcome]:
+    def run(trial: Trial) -> Outcome:
         outcome = _outcome(trial, options)
         progress.advance()
         return outcome
 
     progress.stage("Matching queries", len(trials))
-    outcomes = parallel_map(run, trials)
+    return parallel_map(run, trials)
+
+
+def figures_of(
+    trials: Sequence[Trial], outcomes: Sequence[Outcome], options: MatchOptions
+) -> MatchFigures:
     precisions, first_ranks, own, other, probabilities, is_version = zip(*outcomes, strict=True)
     rightly, wrongly = np.array(own), np.array(other)
     estimate = WorkResampler(np.array([trial.work for trial in trials])).estimate
@@ -63,7 +73,7 @@ def match_figures(
     )
 
 
-def _outcome(trial: Trial, options: MatchOptions) -> _Outcome:
+def _outcome(trial: Trial, options: MatchOptions) -> Outcome:
     query = trial.query
     ranking = Progression(query, ProgressionOptions()).ranking
 
@@ -85,7 +95,7 @@ def _outcome(trial: Trial, options: MatchOptions) -> _Outcome:
     costs = ranking.costs.astype(np.float64)
     costs[found.rows] = -scored.scores - _AHEAD
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])
-    return _Outcome(
+    return Outcome(
         precision=average_precision(ranks),
         first_rank=ranks[0],
         version_probability=_highest(scored, filter(is_version.item, best(scored, options.top))),

@@ -94,12 +94,12 @@ class Feature:
         stored = segment.arrays[name]
         return stored[rows // BLOCK, :, rows % BLOCK] if name in self.interleaved else stored[rows]
 
-    def write(self, folder: Path, values: Values) -> FeatureRecord:
-        """The files of a whole segment's values."""
-        files = write_feature(folder, self.name, self.stored_arrays(values), self.faiss_column)
-        return FeatureRecord(version=self.version, files=files)
-
-    def stored_arrays(self, values: Values) -> Values:
+    def arrays(self, values: Values) -> Values:
+        """A whole segment's values, as they are stored."""
         arrays = {name: values[name] for name in (*self.columns, self.state_column)}
         arrays |= self.scan_arrays(values) if self.scan_arrays else {}
         return arrays | {name: interleave(values[name]) for name in self.interleaved}
+
+    def write(self, folder: Path, values: Values) -> FeatureRecord:
+        files = write_feature(folder, self.name, self.arrays(values), self.faiss_column)
+        return FeatureRecord(version=self.version, files=files)

@@ -18,6 +18,8 @@ from coversieve.store.lookup import row_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE, PITCHES, Track
 
+_CLIP_FRAMES = 45 * FRAME_RATE
+
 
 class Selection(NamedTuple):
     """The tracks that pass a filter."""
@@ -82,10 +84,12 @@ class Query:
 
     @property
     def words(self) -> Words | None:
-        """Of a recording, only if they say enough."""
+        """Of a whole song, only if they say enough. A clip has little time to."""
         if not self._words:
             self._words.append(Words.of(self.track.lyrics))
-        return self._words[0] if self.is_only_words or self._words[0].say_enough else None
+        (words,), is_clip = self._words[:1], len(self.track.chroma) < _CLIP_FRAMES
+        is_enough = words.say_enough or (is_clip and len(words.runs(3).hashes) > 0)
+        return words if is_enough or self.is_only_words else None
 
     def code(self, *, with_hub: bool) -> I16:
         """Its `progression`. A scan does without the query's hub term, which takes time."""

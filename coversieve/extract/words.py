@@ -51,7 +51,7 @@ class _Inverted(Feature):
             terms = (by_row[starts[row] : starts[row + 1]] for row in rows.tolist())
         return np.array([each.tobytes() for each in terms], object)
 
-    def stored_arrays(self, values: Values) -> Values:
+    def arrays(self, values: Values) -> Values:
         terms = np.frombuffer(bytearray().join(filter(None, values[TERMS])), np.uint32)
         counts = values["words.count"]
         rows = np.arange(len(counts), dtype=np.uint16 if len(counts) <= 2**16 else np.uint32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +16,7 @@ from coversieve.track import Track
 
 def read(path: Path, options: ReadOptions) -> list[Track]:
     with opened(path) as file:
-        return [from_audio(file)]
+        return [replace(from_audio(file), audio=path.absolute())]
 
 
 @contextmanager

@@ -52,6 +52,7 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
         matcher=options.matcher,
         grounds=query.model.scores[options.matcher].grounds(options.group_by or "track"),
         aligned=len(found.rows),
+        transcribed=bool(query.track.lyrics and query.track.lyrics.model and not query.as_stored),
         passing=query.selection.size if query.selection else None,
         calibration=pruner.promise,
         catalog_size=query.snapshot.size,

@@ -31,7 +31,7 @@ from coversieve.reject.pruner import Pruner
 from coversieve.results import ErrorRates, TrackInfo, Verdict
 from coversieve.search import works
 from coversieve.search.filter import filtered
-from coversieve.search.match import expanded, search
+from coversieve.search.match import search, weighed
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE
 from coversieve_indexer.ingest.options import IndexOptions
@@ -73,7 +73,7 @@ def _ranking(snapshot: Snapshot, row: int, with_own_work: bool) -> Ranking:
     options = MatchOptions(group_by="work", exclude=exclude)
     query = filtered(query, options)
     found = search(query, Pruner(query, options.pruning()).best, options)
-    best = works.recordings(query, found.rows, found.scored.scores, expanded(found.scored))[:RIVALS]
+    best = works.recordings(query, found.rows, found.scored.scores, weighed(query, found))[:RIVALS]
     keys = works.works_of(snapshot, np.array([row, *(found.rows[w.places[0]] for w in best)]))
     terms = [list(work.terms.values()) for work in best]
     return Ranking(np.array([w.log_odds for w in best]), np.array(terms), keys[1:] == keys[0])

@@ -10,10 +10,12 @@ from typing import IO, Any, NamedTuple
 import orjson
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from coversieve_app.api import limits
+from coversieve_app.api.access import WRITING_METHODS
 from coversieve_app.api.request_limiter import LANE_OF_PATH, Allowance, RequestLimiter
 
 
@@ -24,6 +26,7 @@ class _Intake(NamedTuple):
     open_spool: Callable[[], IO[bytes]]
 
 
+_BOOLEAN = TypeAdapter(bool)
 _JSON = _Intake(limits.BODY_BYTES, limits.BODY_SECONDS, "json", io.BytesIO)
 _AUDIO = _Intake(limits.AUDIO_BYTES, limits.UPLOAD_SECONDS, "audio", TemporaryFile)
 
@@ -53,13 +56,18 @@ class ReceivedRequest(Request):
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        lane_name = LANE_OF_PATH.get(self.path, "quick")
+        is_write = not WRITING_METHODS.isdisjoint(self.methods or ())
+        lane_name = "write" if is_write else LANE_OF_PATH.get(self.path, "quick")
         intake = _AUDIO if lane_name == "audio" else _JSON
 
         async def handle_bounded(arriving: Request) -> Response:
             request = ReceivedRequest(arriving.scope, arriving.receive)
             limiter: RequestLimiter = arriving.app.state.limiter
-            lane, allowance = limiter.lanes[lane_name], limiter.allowances[intake.allowance]
+            transcribes = intake is _AUDIO and _is_true(request.query_params.get("lyrics", ""))
+            lane, allowance = (
+                limiter.lanes["lyrics" if transcribes else lane_name],
+                limiter.allowances[intake.allowance],
+            )
             lane.check_room()
             with allowance.account() as draw, intake.open_spool() as spool:
                 request.spool = spool
@@ -71,6 +79,13 @@ class BoundedRoute(APIRoute):
             return _PacedReply(reply, limiter.allowances["reply"])
 
         return handle_bounded
+
+
+def _is_true(parameter: str) -> bool:
+    """As the route will read it."""
+    with suppress(ValidationError):
+        return _BOOLEAN.validate_python(parameter)
+    return False
 
 
 async def _receive(request: ReceivedRequest, intake: _Intake, draw: Callable[[int], None]) -> None:

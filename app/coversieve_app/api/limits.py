@@ -8,10 +8,12 @@ FRAMES = 200_000
 ID_LENGTH = 4096
 BATCH_QUERIES = 256
 REPLY_IDS = 2_000_000
+MATCH_BATCH_BYTES = 64 << 20
 CHROMA_IDS = 100_000
 CHROMA_BYTES = 256 << 20
 AUDIO_BYTES = 512 << 20
 AUDIO_SECONDS = 3 * 3600
+TRANSCRIBED_SECONDS = 20 * 60
 UPLOAD_SECONDS = 600
 IDLE_SECONDS = 75
 """Longer than clients and proxies keep a connection, so that none is closed as it is reused."""

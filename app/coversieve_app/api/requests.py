@@ -5,11 +5,14 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, SkipValidation, model_validator
 
 from coversieve import PruneResult, Track, from_chroma
+from coversieve.editor import Labels
+from coversieve.lyrics import LONGEST_LYRICS, Lyrics
 from coversieve.options import ArrayOptions, Options, PruneOptions
 from coversieve_app.api import limits
 from coversieve_app.api.problems import Problem
 
 TrackId = Annotated[str, Field(max_length=limits.ID_LENGTH)]
+Words = Annotated[str, Field(max_length=LONGEST_LYRICS)]
 Numbers = Annotated[
     list[Annotated[float, Field(strict=True)]], Field(max_length=limits.FRAMES, fail_fast=True)
 ]
@@ -22,6 +25,8 @@ class Features(ArrayOptions):
     """The second at which each frame starts, in place of `frame_rate`."""
     tempo: Annotated[float, Field(ge=0, strict=True)] | None = None
     """Beats a minute. Left out or 0: unknown."""
+    lyrics: Words | None = None
+    """The recording's words, as plain text or LRC."""
 
     def track(self) -> Track:
         track = from_chroma(**dict(self))
@@ -29,7 +34,11 @@ class Features(ArrayOptions):
         return track
 
 
-class QueryFields(Options):
+class PutRequest(Labels):
+    features: Features
+
+
+class RecordingFields(Options):
     track_id: TrackId | None = None
     """A track of the catalog, which is itself never returned."""
     features: Features | None = None
@@ -41,8 +50,22 @@ class QueryFields(Options):
             raise ValueError("give either track_id or features")
         return self
 
-    def query(self) -> str | Track:
+    def recording(self) -> str | Track:
         return self.features.track() if self.features else self.track_id or ""
+
+
+class QueryFields(RecordingFields):
+    lyrics: Words | None = None
+    """Some words of a song, in place of `track_id` or `features`."""
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if [self.track_id, self.features, self.lyrics].count(None) != 2:
+            raise ValueError("give either track_id or features, or else lyrics alone")
+        return self
+
+    def query(self) -> str | Track | Lyrics:
+        return self.recording() if self.lyrics is None else Lyrics(self.lyrics)
 
 
 class PruneRequest(PruneOptions, QueryFields):

@@ -21,6 +21,7 @@ from coversieve_app.cli import (
     serve,
     study,
     train,
+    transcribe,
     upgrade,
 )
 from coversieve_app.cli.option_flags import with_flags
@@ -37,6 +38,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     index.index,
+    transcribe.transcribe,
     match.match,
     match.compare,
     prune.prune,

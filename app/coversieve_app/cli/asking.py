@@ -26,6 +26,12 @@ class _Stated(Options):
     """The seconds that a bare chroma array lasts. It does not cut the query."""
     query_tempo: Positive | None = None
     """The tempo of a query file, in beats a minute."""
+    words: str | None = None
+    """Some words of the song. With no QUERY, search the catalog's lyrics for them."""
+    transcribe: bool = False
+    """Transcribe audio that has no words even where harmony leaves no doubt."""
+    no_transcribe: bool = False
+    """Never transcribe."""
 
 
 Stated = Annotated[_Stated, Flags()]
@@ -55,11 +61,15 @@ def explaining_unknown(*names: str) -> Iterator[None]:
         raise UnknownTrackError(f"No file has that name. {error}") from None
 
 
-def opened(folder: Path, names: list[str] | None, listing: Path | None) -> "Catalog":
+def opened(
+    folder: Path, names: list[str] | None, listing: Path | None, stated: _Stated
+) -> "Catalog":
     from coversieve import Catalog
 
-    if bool(names) == bool(listing):
-        raise BadParameter("Give either QUERY or --queries FILE.")
+    if (names and listing) or not (names or listing or stated.words):
+        raise BadParameter("Give either QUERY or --queries FILE, or else --words alone.")
+    if stated.transcribe and stated.no_transcribe:
+        raise BadParameter("Give --transcribe or --no-transcribe, not both.")
     return Catalog.open(folder)
 
 
@@ -77,6 +87,8 @@ class Session(Generic[Result]):
     def about(self) -> dict[str, Any]:
         """What the flags say of a query's file."""
         stated = {name.removeprefix("query_"): value for name, value in self.stated if value}
+        stated |= {"lyrics": stated.pop("words")} if "words" in stated else {}
+        stated |= {"transcribe": False} if stated.pop("no_transcribe", False) else {}
         return self.read.model_dump(exclude_unset=True) | stated
 
     def is_folder(self, name: str) -> bool:
@@ -102,11 +114,11 @@ class Session(Generic[Result]):
                 print(f"== {inert(answer.name)}")
                 show(answer.result)
 
-        if len(names) != 1 or self.is_folder(names[0]):
+        if listing or len(names) > 1 or any(map(self.is_folder, names)):
             self.answer_each(names, listing, _print_line if as_json else print_text)
             return
         with explaining_unknown(*names):
-            result = self.method(names[0], **dict(self.options), **self.about)
+            result = self.method(*names, **dict(self.options), **self.about)
         if as_json:
             print(result.model_dump_json(exclude_none=True))
         else:
@@ -120,6 +132,8 @@ class Session(Generic[Result]):
         from coversieve_app.cli.progress import ProgressBar
         from coversieve_indexer.workers.local import Workers
 
+        if self.stated.words:
+            raise BadParameter("--words is for one query, and gives no spreadsheet.")
         done = failed = 0
         with ProgressBar(beside_results=True) as progress, Workers(self.jobs) as workers:
             batch.check_options(self)

@@ -91,7 +91,8 @@ def _typed(name: str, catalog: Catalog) -> Query:
     """A track's own file was read safely before, and need not be read again."""
     if name.startswith(ID_PREFIX) or not os.path.isfile(name):  # noqa: PTH113
         return Query(name)
-    return Query(name, name not in catalog or catalog.path(name).resolve() != Path(name).resolve())
+    own = catalog.path(name) if name in catalog else None
+    return Query(name, not own or own.resolve() != Path(name).resolve())
 
 
 def _is_output(path: str) -> bool:

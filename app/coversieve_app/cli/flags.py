@@ -33,6 +33,10 @@ Timeout = Annotated[
         help="The time for reading a file. Each 10 MB of it adds as much again.",
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", envvar="COVERSIEVE_SCHEDULER", help="Work on a Dask cluster."),
+]
 Grace = Annotated[
     float,
     Option(

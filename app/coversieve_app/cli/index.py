@@ -42,10 +42,7 @@ def index(
     ] = False,
     timeout: flags.Timeout = TIMEOUT_SECONDS,
     jobs: flags.Jobs = None,
-    scheduler: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", envvar="COVERSIEVE_SCHEDULER", help="Extract on a Dask cluster."),
-    ] = None,
+    scheduler: flags.Scheduler = None,
     grace: flags.Grace = GRACE_SECONDS,
     json: flags.Json = False,
 ) -> None:

@@ -38,7 +38,7 @@ def tracks(
                 t.artist,
                 clock(t.duration),
                 f"{t.tempo:.0f}" if t.tempo else "",
-                opened.path(t.id),
+                opened.path(t.id) or "",
             )
             for t in page.tracks
         ),
@@ -56,6 +56,7 @@ def info(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
     sources = opened.snapshot.manifest.sources
     facts["sources"] = [f"{s.name}={s.root}" if s.name else s.root for s in sources]
     facts["flags"] = {s.root: spelled(s.read) for s in sources if s.read} or None
+    facts["transcriber"] = opened.snapshot.manifest.transcriber
     if json:
         print(json_text.dumps(facts))
         return
@@ -100,13 +101,13 @@ def compact(
     from coversieve import Catalog
     from coversieve_app.cli.progress import ProgressBar
     from coversieve_indexer.write import maintain
+    from coversieve_indexer.write.retired import RETIRED
 
     with ProgressBar() as progress:
         progress.stage("Compacting")
         maintain.compact(catalog, grace)
-    opened = Catalog.open(catalog)
-    facts = opened.info()
-    if any((catalog / name).exists() for name in opened.snapshot.manifest.retired):
+    facts = Catalog.open(catalog).info()
+    if (catalog / RETIRED).exists():
         complain(
             f"Replaced files stay {grace:g} s for readers, and go with the next write after that. "
             "`coversieve compact --grace 0` deletes them now."

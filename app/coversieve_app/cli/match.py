@@ -35,13 +35,14 @@ def match(
     \b
     coversieve match song.mp3 --catalog mine
     coversieve match uploads --catalog mine --where publisher=Acme --csv > uploads.csv
+    coversieve match --words "down by the water" --catalog mine
     coversieve match TRAAAAW128F429D538 --catalog msd --top 20 --matcher qmax
     """
     if csv and json:
         raise BadParameter("Give --csv or --json, not both.")
     if csv:
         options = options.model_copy(update={"group_by": "work"})
-    opened = asking.opened(catalog, names, queries)
+    opened = asking.opened(catalog, names, queries, stated)
     session = asking.Session(opened, opened.match, options, stated, read, jobs, timeout)
     if csv:
         from coversieve_app.cli.match_sheet import Sheet

@@ -17,7 +17,7 @@ from coversieve_indexer.ingest.sources import printable
 _COLUMNS = (
     *("query", "verdict", "probability", "work_id", "track_id", "title", "artist", "key_shift"),
     *("query_start", "query_end", "track_start", "track_end"),
-    *("query_length", "query_title", "query_artist"),
+    *("query_length", "query_title", "query_artist", "shared_words"),
     *("version_verdict", "version_probability", "version_work_id", "version_track_id"),
     *("version_title", "version_artist", "other_works", "error"),
 )
@@ -55,6 +55,7 @@ def _findings(result: MatchResult) -> _Cells:
     best = by_id[work.tracks[0]]
     cells = _named(best) | {"verdict": work.verdict, "probability": round(work.probability, 4)}
     cells |= {f"fields.{name}": value for name, value in best.fields.items()}
+    cells["shared_words"] = " / ".join(best.shared_words)
     if best.query_span[1]:
         ends = ("query_start", "query_end", "track_start", "track_end")
         cells |= zip(ends, map(_time, (*best.query_span, *best.track_span)), strict=True)

@@ -50,6 +50,8 @@ def show_matches(result: "MatchResult") -> None:
             print(heading)
             _print_matches(matches)
             print()
+    if result.transcribed:
+        print("The query's words were transcribed, and weighed beside its harmony.")
     print(_worded(result.grounds, "songs that had no version in the catalog"), end="\n\n")
     complain(f"Aligned {result.aligned:,} of {asking.among(result)} by {result.matcher}.")
 
@@ -79,7 +81,7 @@ def _print_matches(matches: Sequence["Match"]) -> None:
         (*_TRACK_COLUMNS, "work", "via"),
         ((*_cells(each), each.work_id, each.via or "") for each in matches),
     )
-    _print_paths(matches)
+    _print_details(matches)
 
 
 def _print_works(works: Sequence["WorkMatch"], matches: Sequence["Match"]) -> None:
@@ -93,7 +95,7 @@ def _print_works(works: Sequence["WorkMatch"], matches: Sequence["Match"]) -> No
         if (more := len(work.tracks) - _RECORDINGS_SHOWN) > 0:
             rows.append(("", "", "", f"and {more:,} more", *[""] * len(_TRACK_COLUMNS)))
     print_table(("work", "probability", "recording", *_TRACK_COLUMNS, "via"), rows)
-    _print_paths(shown)
+    _print_details(shown)
 
 
 def _cells(match: "Match") -> tuple[str, ...]:
@@ -102,8 +104,10 @@ def _cells(match: "Match") -> tuple[str, ...]:
     return match.id, _percent(match.probability), shift, *passages, match.title, match.artist
 
 
-def _print_paths(matches: Sequence["Match"]) -> None:
+def _print_details(matches: Sequence["Match"]) -> None:
     for each in matches:
+        if each.shared_words:
+            print(inert(f"Words shared with {each.id or 'it'}: {' / '.join(each.shared_words)}"))
         if each.path:
             landmarks = [*each.path[: -1 : -(-len(each.path) // 8)], each.path[-1]]
             pairs = (f"{clock(here)}={clock(there)}" for here, there in landmarks)

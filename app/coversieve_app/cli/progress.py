@@ -2,6 +2,7 @@
 
 import sys
 import time
+from datetime import timedelta
 from typing import Self
 
 from rich import progress as rich
@@ -44,7 +45,11 @@ class ProgressBar(Progress):
         self._bar.advance(self._task, steps)
         if self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line, task = time.monotonic(), self._bar.tasks[0]
-            self._console.print(f"{task.description}: {task.percentage:.0f}%")
+            left = ""
+            if task.total and task.completed and task.elapsed:
+                seconds = task.elapsed * max(task.total / task.completed - 1, 0)
+                left = f", about {timedelta(seconds=round(seconds))} left"
+            self._console.print(f"{task.description}: {task.percentage:.0f}%{left}")
 
     def warn(self, message: str) -> None:
         self._console.print(inert(message), soft_wrap=True)

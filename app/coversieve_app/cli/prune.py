@@ -31,7 +31,7 @@ def prune(
     coversieve prune TRAAAAW128F429D538 --catalog msd --limit 20
     coversieve prune song.h5 --catalog msd --duration 20 --tempo 10 --chroma 0.01 --rule majority
     """
-    opened = asking.opened(catalog, names, queries)
+    opened = asking.opened(catalog, names, queries, stated)
     session = asking.Session(opened, opened.prune, options, stated, read, jobs, timeout)
     session.answer(names or [], queries, partial(show_candidates, opened), json)
 

@@ -151,5 +151,5 @@ def _check_name(model: str) -> None:
 def _require_extra() -> None:
     if not all(map(find_spec, _PACKAGES)):
         raise ModelError(
-            "Transcribing needs the `lyrics` extra: run `pip install 'coversieve[lyrics]'`."
+            "Transcribing needs the `lyrics` extra. In coversieve's folder: pip install '.[lyrics]'"
         )

@@ -12,13 +12,13 @@ from coversieve.formats.dedupe_table import (
     new_work_id,
 )
 from coversieve.store.segment import other_fields
-from coversieve_indexer.write.writer import Stored, Writer
+from coversieve_indexer.write.writer import SegmentWriter, Stored
 
 _FINDINGS = ("copy_of", "recordings", "contained_in", *DISAGREEMENTS)
 """They tell of one run, and would be wrong after the next change to the catalog."""
 
 
-def settle_proposals(table: Mapping[str, Given], columns: Set[str], writer: Writer) -> None:
+def settle_proposals(table: Mapping[str, Given], columns: Set[str], writer: SegmentWriter) -> None:
     """Amends the table, so that just the work IDs that came from `dedupe` are marked."""
     is_dedupes = not columns.isdisjoint(TELLING_COLUMNS) or any(
         given.get("work_id", "").startswith(NEW_WORK_PREFIX) for given in table.values()
