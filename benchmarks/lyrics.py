@@ -2,7 +2,7 @@
 
     python -m benchmarks.lyrics sung
     python -m benchmarks.lyrics covers80 FOLDER
-    python -m benchmarks.lyrics clips FOLDER
+    python -m benchmarks.lyrics clips FOLDER [--random]
 
 FOLDER holds covers80's audio, a folder a work. Transcripts are kept for later runs.
 """
@@ -116,15 +116,17 @@ def covers80(arguments):
 
 
 def clips(arguments):
-    """From a random place in each recording, which is itself left out of the catalog."""
-    trials, kept = transcribed_trials(arguments.folder), SCRATCH / "transcribed-clips.json"
+    """From the middle of each recording, or a random place. It is left out of the catalog."""
+    trials = transcribed_trials(arguments.folder)
+    kept = SCRATCH / f"transcribed-clips{'-random' * arguments.random}.json"
     heard = json.loads(kept.read_text()) if kept.exists() else {}
     transcriber = transcription.load(threads=1)
 
     def clip_of(number):
         name = trials[number].query.track.id
         samples = samples_of(arguments.folder / name, CLIP_RATE)
-        start = np.random.default_rng(number).integers(len(samples) - CLIP_SECONDS * CLIP_RATE)
+        room = len(samples) - CLIP_SECONDS * CLIP_RATE
+        start = np.random.default_rng(number).integers(room) if arguments.random else room // 2
         file = io.BytesIO(encode(samples[start:][: CLIP_SECONDS * CLIP_RATE], CLIP_RATE))
         if name not in heard:
             heard[name] = dataclasses.asdict(transcriber.transcribe(file))
@@ -142,6 +144,7 @@ def main():
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--random", action="store_true", help="Cut clips anywhere.")
     arguments = parser.parse_args()
     if arguments.folder is None and arguments.part != "sung":
         parser.error(f"{arguments.part} needs a folder")

@@ -161,9 +161,11 @@ def test_the_service_transcribes_on_request_and_gives_away_no_lyrics(transcribed
 
 def test_a_request_never_downloads(transcribed, upload, tmp_path):
     empty = {"HF_HOME": str(tmp_path / "models"), "HF_HUB_CACHE": str(tmp_path / "models/hub")}
-    with serving(tmp_path / "log", "serve", "--catalog", transcribed, env=empty) as http:
-        with pytest.raises(MissingDataError, match="cannot transcribe"):
-            Client(str(http.base_url)).match(upload, transcribe=True)
+    with (
+        serving(tmp_path / "log", "serve", "--catalog", transcribed, env=empty) as http,
+        pytest.raises(MissingDataError, match="cannot transcribe"),
+    ):
+        Client(str(http.base_url)).match(upload, transcribe=True)
     (tmp_path / "upload.wav").write_bytes(upload)
     assert not run_json("match", tmp_path / "upload.wav", "--catalog", transcribed, env=empty)[
         "transcribed"

@@ -88,7 +88,7 @@ class Query:
         if not self._words:
             self._words.append(Words.of(self.track.lyrics))
         (words,), is_clip = self._words[:1], len(self.track.chroma) < _CLIP_FRAMES
-        is_enough = words.say_enough or (is_clip and len(words.runs(3).hashes) > 0)
+        is_enough = words.say_enough or (is_clip and len(words.stems.runs(3).hashes) > 0)
         return words if is_enough or self.is_only_words else None
 
     def code(self, *, with_hub: bool) -> I16:

@@ -3,11 +3,11 @@
 import io
 import os
 import shutil
+import weakref
 from dataclasses import replace
-from mmap import mmap
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from coversieve.errors import InputError
 from coversieve.formats import explaining_faults, read_track
@@ -38,10 +38,15 @@ def _heard(file: Any) -> Track:
     if getattr(file, "closed", False) or isinstance(file, io.TextIOBase):
         raise InputError("The file is closed, or open as text. Open it with the mode 'rb'.")
     with explaining_faults():
-        if hasattr(file, "seekable") and file.seekable():
-            return replace(from_audio(file), audio=file)
-        with TemporaryFile() as spool:
-            shutil.copyfileobj(file, spool)
-            track = from_audio(spool)
-            # The mapping outlives the file, and needs no closing.
-            return replace(track, audio=cast(BinaryIO, mmap(spool.fileno(), 0)))
+        if not (hasattr(file, "seekable") and file.seekable()):
+            file = _spooled(file)
+        return replace(from_audio(file), audio=file)
+
+
+def _spooled(stream: Any) -> BinaryIO:
+    """It lasts as long as its track does, which may yet be transcribed."""
+    with TemporaryFile() as spool:
+        shutil.copyfileobj(stream, spool)
+        kept = os.fdopen(descriptor := os.dup(spool.fileno()), "rb", closefd=False)
+    weakref.finalize(kept, os.close, descriptor)
+    return kept

@@ -1,14 +1,15 @@
-"""Lyrics in any script as words, and as the runs of two or three by which they are compared."""
+"""Lyrics in any script as words, and as the runs of those by which they are compared."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from coversieve.arrays import F64, I64, U32, U64
+from coversieve.arrays import F64, I64, U32, U64, Array
 from coversieve.folding import APOSTROPHES, LetterTable, searchable
 from coversieve.lyrics import Lyrics
 from coversieve.models.boilerplate import sung
@@ -19,6 +20,7 @@ TERM_BITS = 24
 _STEM = 4
 """Letters of a word that count, since a transcript most often has its ending wrong."""
 _LONG_WORD = 7
+_LETTER_WIDTH = 0.1875
 _MIXER = 0x9E3779B97F4A7C15
 _UNMIXER = pow(_MIXER, -1, 2**64)
 
@@ -59,15 +61,36 @@ class Runs(NamedTuple):
     stops: I64
 
 
+class Tokens(NamedTuple):
+    keys: U64
+    places: F64
+    """How many words come before each. A last entry counts them all."""
+
+    @classmethod
+    def of(cls, keys: Array, widths: Array | Sequence[float]) -> "Tokens":
+        return cls(keys.astype(np.uint64), np.concatenate([[0], np.cumsum(widths)]))
+
+    def runs(self, words: float) -> Runs:
+        """A run has the same hash wherever it stands."""
+        stops = self.places.searchsorted(self.places + words)
+        stops = stops[stops <= len(self.keys)]
+        sums = np.zeros(len(self.keys) + 1, np.uint64)
+        np.cumsum(self.keys * _powers(_MIXER, len(self.keys)), out=sums[1:])
+        return Runs((sums[stops] - sums[: len(stops)]) * _powers(_UNMIXER, len(stops)), stops)
+
+    def different(self, words: float) -> tuple[U64, F64]:
+        """The hashes of the runs in rising order, and the share of a word that each stands for."""
+        hashes, starts = np.unique(self.runs(words).hashes, return_index=True)
+        return hashes, self.places[starts + 1] - self.places[starts]
+
+
 class Words(NamedTuple):
     """Each list has an entry for every token: a word, or a letter where there are no spaces."""
 
     written: list[str]
     plain: list[str]
     """Without accents or apostrophes."""
-    stems: U64
-    places: F64
-    """How many words come before it. A last entry counts them all."""
+    stems: Tokens
 
     @classmethod
     def of(cls, lyrics: Lyrics | None) -> "Words":
@@ -78,31 +101,31 @@ class Words(NamedTuple):
             written = [word for word, kept in zip(written, plain, strict=True) if kept]
             plain = list(filter(None, plain))
         widths = np.ones(len(plain)) if text.isascii() else [_width(each[0]) for each in written]
-        places = np.concatenate([[0], np.cumsum(widths)])
-        return cls(written, plain, _hashes([word[:_STEM] for word in plain]), places)
+        return cls(written, plain, Tokens.of(_hashes([word[:_STEM] for word in plain]), widths))
 
     @property
     def say_enough(self) -> bool:
-        return bool(self.different(1)[1].sum() >= LEAST_WORDS)
+        return bool(self.stems.different(1)[1].sum() >= LEAST_WORDS)
 
-    def runs(self, words: int, *, verbatim: bool = False) -> Runs:
-        """A run has the same hash wherever it stands."""
-        tokens = _hashes(self.plain) if verbatim else self.stems
-        stops = self.places.searchsorted(self.places + words)
-        stops = stops[stops <= len(tokens)]
-        sums = np.zeros(len(tokens) + 1, np.uint64)
-        np.cumsum(tokens * _powers(_MIXER, len(tokens)), out=sums[1:])
-        return Runs((sums[stops] - sums[: len(stops)]) * _powers(_UNMIXER, len(stops)), stops)
+    def verbatim(self) -> Tokens:
+        return self.stems._replace(keys=_hashes(self.plain))
 
-    def different(self, words: int) -> tuple[U64, F64]:
-        """The hashes of the runs in rising order, and the share of a word that each stands for."""
-        hashes, starts = np.unique(self.runs(words).hashes, return_index=True)
-        return hashes, self.places[starts + 1] - self.places[starts]
+    def letters(self) -> Tokens:
+        """With the spaces, where a script has them. Half a word that is heard right counts here."""
+        widths = np.diff(self.stems.places)
+        spelled = [
+            f"{w} " if is_word else w for w, is_word in zip(self.plain, widths == 1, strict=True)
+        ]
+        counts = np.fromiter(map(len, spelled), np.int64, len(spelled))
+        codes = np.frombuffer("".join(spelled).encode("utf-32-le"), np.uint32)
+        # Sums of these are exact, so that a run is as long wherever it stands.
+        shares = np.where(widths == 1, _LETTER_WIDTH, np.rint(64 * widths / counts) / 64)
+        return Tokens.of(codes, shares.repeat(counts))
 
     def terms(self) -> U32:
         """What an index lists, in rising order: pairs, and words long enough to be rare alone."""
         long = _hashes([word[:_LONG_WORD] for word in self.plain if len(word) >= _LONG_WORD])
-        mixed = np.concatenate([self.runs(2).hashes, long]) * np.uint64(_MIXER)
+        mixed = np.concatenate([self.stems.runs(2).hashes, long]) * np.uint64(_MIXER)
         return np.unique((mixed >> np.uint64(64 - TERM_BITS)).astype(np.uint32))
 
     def phrase(self, start: int, stop: int) -> str:

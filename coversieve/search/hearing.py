@@ -11,10 +11,11 @@ from coversieve.lyrics import Lyrics
 from coversieve.models.words import Words
 from coversieve.options import LyricsOptions
 from coversieve.reject.lyrics import SharedWords, worded
-from coversieve.search.overlap import Overlap, Text
+from coversieve.search.overlap import LEAST_SHARE, Overlap, Text
 
 _PATIENCE = 10
-"""After so many tracks in a row whose words say nothing for them, the rest are left unread."""
+"""After so many tracks in a row whose words count against them, the rest are left unread."""
+_FAINT_SHARE = LEAST_SHARE / 2
 
 Heard = dict[int, Overlap | None]
 """By place on a shortlist, where both have words. None for those that share too few to read."""
@@ -60,7 +61,7 @@ class Hearing:
             if (lyrics := segment.value(LYRICS, local)) not in self._read:
                 self._read[lyrics] = Overlap.of(self._text, Text.of(Words.of(lyrics)))
             found[row] = self._read[lyrics]
-            in_vain = 0 if found[row].share(self._query.model.words) > 0 else in_vain + 1
+            in_vain = 0 if found[row].share(self._query.model.words) > _FAINT_SHARE else in_vain + 1
             if in_vain == _PATIENCE:
                 break
         return found

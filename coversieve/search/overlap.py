@@ -8,46 +8,59 @@ import numpy as np
 from coversieve.arrays import F64, I64, U64, Bool
 from coversieve.models.words import Words
 
-LEAST_SHARE, MOST_SHARE = -2.0, 30.0
-"""Of a score. Different words say little, as there are translations and poor transcripts."""
+LEAST_SHARE, MOST_SHARE = -3.5, 30.0
+"""Of a score. About 1 pair of versions in 30 shares no words, by translation or poor transcript."""
+_PIECE_WORDS = 1.6
+"""Nine letters of an alphabet."""
 _LEAST_SIZE = 4
 _GAP_WORDS, _PASSAGE_WORDS, _LEAST_ELSEWHERE = 12, 40, 4
 _PHRASES, _PHRASE_WORDS = 3, 7
 
 
 class Text(NamedTuple):
+    """Its different runs of letters and of three words, with the words that each stands for."""
+
     words: Words
-    pairs: U64
-    pair_widths: F64
+    pieces: U64
+    piece_widths: F64
     triples: U64
     triple_widths: F64
 
     @classmethod
     def of(cls, words: Words) -> "Text":
-        return cls(words, *words.different(2), *words.different(3))
+        return cls(words, *words.letters().different(_PIECE_WORDS), *words.stems.different(3))
+
+    def without(self, triples: Bool) -> "Text":
+        """With the words of some of its triples made into ones that no other text has."""
+        (hashes, stops), plain = self.words.stems.runs(3), list(self.words.plain)
+        keys = self.words.stems.keys.copy()
+        for start in np.flatnonzero(_among(hashes, self.triples[triples])):
+            keys[start : stops[start]] = 0
+            plain[start : stops[start]] = "#" * (stops[start] - start)
+        return Text.of(Words(self.words.written, plain, self.words.stems._replace(keys=keys)))
 
 
 class Overlap(NamedTuple):
     query: Text
     track: Text
-    pairs: Bool
+    pieces: Bool
     triples: Bool
     """For each of the query's: whether the track has it too."""
 
     @classmethod
     def of(cls, query: Text, track: Text) -> "Overlap":
         return cls(
-            query, track, _among(query.pairs, track.pairs), _among(query.triples, track.triples)
+            query, track, _among(query.pieces, track.pieces), _among(query.triples, track.triples)
         )
 
     def terms(self) -> dict[str, float]:
         """What the words' share of a score is linear in."""
         few, many = sorted(
-            max(text.pair_widths.sum(), _LEAST_SIZE) for text in (self.query, self.track)
+            max(text.piece_widths.sum(), _LEAST_SIZE) for text in (self.query, self.track)
         )
         return {
             "bias": 1,
-            "pairs": (self.query.pair_widths @ self.pairs) ** 0.5,
+            "pieces": (self.query.piece_widths @ self.pieces) ** 0.5,
             "triples": (self.query.triple_widths @ self.triples) ** 0.5,
             "shorter": np.log(few),
             "longer": np.log(many),
@@ -56,7 +69,7 @@ class Overlap(NamedTuple):
     def share(self, weights: Mapping[str, float]) -> float:
         """The log of how much likelier it is between versions than by chance."""
         fitted = sum(weights[name] * term for name, term in self.terms().items())
-        return min(max(fitted, LEAST_SHARE), MOST_SHARE if self.pairs.any() else 0)
+        return min(float(np.logaddexp(fitted, LEAST_SHARE)), MOST_SHARE if self.pieces.any() else 0)
 
     def is_broad(self) -> bool:
         """Whether it is more than one passage, which could be a quotation or an announcement."""
@@ -66,16 +79,17 @@ class Overlap(NamedTuple):
     def phrases(self) -> list[str]:
         """The longest stretches of the query's that the track has word for word, cut short."""
         words = self.query.words
-        (ours, stops), theirs = (
-            text.words.runs(3, verbatim=True) for text in (self.query, self.track)
-        )
-        is_shared = _among(words.runs(3).hashes, self.query.triples[self.triples])
+        (ours, stops), theirs = (text.words.verbatim().runs(3) for text in (self.query, self.track))
+        is_shared = _among(words.stems.runs(3).hashes, self.query.triples[self.triples])
         is_shared &= np.isin(ours, theirs.hashes)
         edges = np.flatnonzero(np.diff(is_shared, prepend=False, append=False)).reshape(-1, 2)
         found: list[str] = []
         said: set[int] = set()
         for start, stop in sorted(edges.tolist(), key=lambda run: run[0] - run[1]):
-            most = words.places.searchsorted(words.places[start] + _PHRASE_WORDS, "right") - 1
+            most = (
+                words.stems.places.searchsorted(words.stems.places[start] + _PHRASE_WORDS, "right")
+                - 1
+            )
             runs = ours[start : min(stop, stops.searchsorted(most, "right"))].tolist()
             if len(found) < _PHRASES and said.isdisjoint(runs):
                 found.append(words.phrase(start, stops[start + len(runs) - 1]))
@@ -90,17 +104,17 @@ def _among(values: U64, rising: U64) -> Bool:
 
 
 def _spreads(words: Words, shared: U64) -> bool:
-    triples, length = words.runs(3).hashes, words.places[-1]
+    triples, length = words.stems.runs(3).hashes, words.stems.places[-1]
     starts = np.flatnonzero(_among(triples, shared))
 
     def amount(some: I64) -> float:
         """In words, without repeats."""
         firsts = some[np.unique(triples[some], return_index=True)[1]]
-        return float(np.diff(words.places)[firsts].sum())
+        return float(np.diff(words.stems.places)[firsts].sum())
 
     if amount(starts) < 2 * _LEAST_ELSEWHERE:
         return False
-    gaps = np.diff(words.places[starts]) > max(_GAP_WORDS, length / 10)
+    gaps = np.diff(words.stems.places[starts]) > max(_GAP_WORDS, length / 10)
     passage = max(np.split(starts, np.flatnonzero(gaps) + 1), key=len)
-    is_most = np.ptp(words.places[passage]) > max(_PASSAGE_WORDS, length / 2)
+    is_most = np.ptp(words.stems.places[passage]) > max(_PASSAGE_WORDS, length / 2)
     return bool(is_most) or amount(np.setdiff1d(starts, passage)) >= _LEAST_ELSEWHERE

@@ -56,18 +56,15 @@ def _without_common(scored: Scored, read: dict[int, Overlap]) -> dict[int, Overl
     songs = _songs(scored, np.array(list(read)))
     of_song = songs == np.unique(songs)[:, None]
 
-    def is_own(held: list[Bool]) -> Bool:
-        holders = np.vstack([np.ones_like(held[0]), *held])
-        by_song = of_song.astype(np.int32) @ holders
-        has_an_owner = by_song.max(axis=0) > _MOST_OF_ONE_SONG * by_song.sum(axis=0)
-        return np.asarray(has_an_owner | (np.count_nonzero(by_song, axis=0) < _MANY_SONGS))
-
-    pairs = is_own([each.pairs for each in read.values()])
-    triples = is_own([each.triples for each in read.values()])
-    return {
-        place: each._replace(pairs=each.pairs & pairs, triples=each.triples & triples)
-        for place, each in read.items()
-    }
+    first = next(iter(read.values()))
+    holders = np.vstack([np.ones_like(first.triples), *(each.triples for each in read.values())])
+    by_song = of_song.astype(np.int32) @ holders
+    has_an_owner = by_song.max(axis=0) > _MOST_OF_ONE_SONG * by_song.sum(axis=0)
+    is_common = ~has_an_owner & (np.count_nonzero(by_song, axis=0) >= _MANY_SONGS)
+    if not is_common.any():
+        return read
+    own = first.query.without(is_common)
+    return {place: Overlap.of(own, each.track) for place, each in read.items()}
 
 
 def _songs(scored: Scored, places: I64) -> I64:
