@@ -209,7 +209,7 @@ def test_schemathesis_finds_no_fault(client, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     command = [program("schemathesis"), "run", str(client.base_url.join("/openapi.json"))]
     command += [f"--checks={checks},response_schema_conformance", "--max-examples=25", "--seed=1"]
-    command += [f"--header=X-API-Key: {KEY}"]
+    command += [f"--header=Authorization: Bearer {KEY}"]
     done = subprocess.run(
         [*command, "--phases=examples,fuzzing"], capture_output=True, text=True, cwd=tmp_path
     )

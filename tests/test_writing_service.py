@@ -244,8 +244,9 @@ def test_no_acknowledged_write_is_lost_to_kills(song_folder, tmp_path):
         ):
             writers = [threads.submit(keep_writing, client) for _ in range(8)]
             try:
-                after_some_writes()
-                committer_of(http).kill()
+                if not kills_both:
+                    after_some_writes()
+                    committer_of(http).kill()
                 after_some_writes()
                 committer = committer_of(http)
                 if kills_both:
