@@ -53,9 +53,11 @@ def create_app(folder: Path, access: Access, grace: float = GRACE_SECONDS) -> Fa
         threading.Thread(target=live.follow, args=[stop], daemon=True).start()
         if access.takes_writes:
             writes.start()
-        yield
-        stop.set()
-        writes.close()
+        try:
+            yield
+        finally:
+            stop.set()
+            writes.close()
 
     app: FastAPI = FastAPIOffline(
         title="coversieve",
