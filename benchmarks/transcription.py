@@ -6,11 +6,11 @@ FOLDER holds songs, such as covers80's. This needs `pip install faster-whisper`.
 """
 
 import argparse
-import os
 import random
 import time
 from pathlib import Path
 
+from faster_whisper import WhisperModel
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import machine, print_table
@@ -34,9 +34,6 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--model", default=transcription.DEFAULT_MODEL)
     arguments = parser.parse_args()
-
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    from faster_whisper import WhisperModel
 
     folder = transcription.download(arguments.model)
     ours = transcription.load(arguments.model, threads=arguments.threads)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -148,9 +149,15 @@ def test_text_has_a_heading_for_each_verdict(folder, capsys, group_by):
     clip = as_track(faint_cover(catalog))
     result, text, _ = shown(clip)
     assert "No cover" not in text
+    errors = result.grounds.errors
+    quoted = re.search(r"least 50%, .* 5%.\nMeasured on ([\d,]+) .*: (.*)% wrongly .* (.*)% ", text)
+    assert int(quoted[1].replace(",", "")) == errors.trials > 2000
+    rates = [100 * errors.false_covers, 100 * errors.false_possibles]
+    assert list(map(float, quoted.groups()[1:])) == pytest.approx(rates, rel=0.05)
+    assert rates[0] <= 1 < rates[1] <= 10
     if not group_by:
         assert text.startswith("Possible covers")
-        show_comparison(result.matches[0])
+        show_comparison(result.matches[0], result.grounds)
         assert capsys.readouterr().out.startswith("Possibly versions")
     _, text, notes = shown(ORIGINAL, where={"publisher": "Acme"})
     heading, _, row = text.splitlines()[:3]

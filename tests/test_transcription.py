@@ -130,7 +130,7 @@ def test_each_missing_thing_names_its_remedy(tmp_path):
     absent, offline, no_extra = worker.communicate()[0].splitlines()
     assert re.match("False .*`coversieve transcribe --model openai/whisper-base`", absent)
     assert re.match("False .*--model a folder that holds model.safetensors", offline)
-    assert re.match(r"False .*pip install 'coversieve\[lyrics\]'", no_extra)
+    assert re.match(r"False .*pip install '\.\[lyrics\]'", no_extra)
 
 
 def test_bad_folders(tmp_path, monkeypatch):

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from coversieve import Catalog, Client
+from coversieve.models.model import Model
+from coversieve.search.words import PASSAGE_MARGIN
+from coversieve.search.works import Work, pooled, pooling_terms
 from coversieve_app.demo_songs import compose, perform
 from tests.support import all_ids, as_track, index, msd_song, serving, write_msd
 
@@ -72,3 +75,9 @@ def test_a_work_with_500_recordings_leaves_room_for_the_others(song_catalog, tmp
     works = catalog.match(query, group_by="work", **about).works
     assert len(works) == 10
     assert {each.work_id for each in works if each.verdict == "cover"} == {"standard", "adaptation"}
+
+
+def test_pooling_cannot_make_a_cover_of_one_shared_passage():
+    weights = Model.bundled().scores["learned"].pooling
+    unanimous = [Work([0], 0.0, pooling_terms([9.0] * n, n)) for n in range(1, 200)]
+    assert 0 < pooled(unanimous, weights)[0].log_odds < PASSAGE_MARGIN

@@ -11,7 +11,7 @@ from coversieve.search.hearing import Heard
 from coversieve.search.overlap import LEAST_SHARE, Overlap
 from coversieve.search.rerank import Scored
 
-_MARGIN = 1.5
+PASSAGE_MARGIN = 1.5
 """The log odds by which a single shared passage stays short of making a cover."""
 _RELATED_SCORE, _RELATED_COSINE = 2.5, 0.11
 """1 stranger in 100 reaches that score, and 1 pair in 500 that cosine less both hub terms."""
@@ -44,7 +44,7 @@ def weigh_words(scored: Scored, heard: Heard, nearness: F32 | None = None) -> Sc
 
 def _bounded(shares: F64, log_odds: F64, is_broad: Bool) -> F64:
     """Other words unmake no cover, and one shared passage makes none."""
-    short_of_cover = log_probability(log_odds + shares + _MARGIN) - _MARGIN - log_odds
+    short_of_cover = log_probability(log_odds + shares + PASSAGE_MARGIN) - PASSAGE_MARGIN - log_odds
     in_doubt = np.where(is_broad | (shares <= 0), shares, np.maximum(short_of_cover, 0))
     return np.where(log_odds < 0, in_doubt, np.maximum(shares, 0))
 
