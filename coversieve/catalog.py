@@ -33,6 +33,7 @@ from coversieve.results import (
 from coversieve.search import listening, tracks
 from coversieve.search.compare import compare_pair
 from coversieve.search.filter import filtered
+from coversieve.search.hearing import Hearing
 from coversieve.search.match import match
 from coversieve.searcher import Asked, Searcher
 from coversieve.store.lookup import row_of, search
@@ -89,7 +90,8 @@ class Catalog(Searcher):
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
         pair = [Query.of(self.snapshot, side) for side in (query, track)]
         features = parallel_map(tracks.of_query, pair)
-        return compare_pair([side.track for side in pair], features, options, pair[0].model)
+        hearing = Hearing.of(pair[0], features[0])
+        return compare_pair([s.track for s in pair], features, options, pair[0].model, hearing)
 
     def run_search(self, options: PageOptions) -> TrackPage:
         rows, total = search(self.snapshot, options.q, options.offset + options.limit)

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from coversieve.errors import InputError
 from coversieve.fields import (
+    LYRICS,
     MOST_FIELDS,
     NUMBERS,
     OWN_FIELDS,
@@ -51,6 +52,8 @@ class Labels(Options):
         given: Given = {}
         for written, value in (self.fields or {}).items():
             check_name(name := field_name(written))
+            if name == LYRICS:
+                raise InputError("Lyrics are no field. Give them when you add the recording.")
             if name in OWN_FIELDS:
                 raise InputError(
                     f"{name} is one of a track's own fields. Give it outside `fields`."

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from coversieve.boilerplate import sung
 from coversieve.errors import InputError
 
 LONGEST_LYRICS = 300_000
@@ -11,6 +12,7 @@ LONGEST_LYRICS = 300_000
 _TIME = r"(\d{1,3}):(\d\d?)(?:[.:,](\d{1,3}))?"
 _TIMED_LINE = re.compile(rf"\s*((?:\[{_TIME}\]\s*)+)(.*)")
 _WORD_TIME = re.compile(rf"[<\[]{_TIME}[>\]]")
+_HEADER = re.compile(r"\[\w+:.*\]")
 _OFFSET = re.compile(r"\[offset:\s*([-+]?\d{1,9})\s*\]", re.IGNORECASE)
 
 
@@ -37,17 +39,33 @@ class Lyrics:
         """Plain text, or LRC, in which a line may stand once for all its times. None if blank."""
         if not isinstance(text, str):
             raise InputError(f"Lyrics are text, not {type(text).__name__}. Give them as a str.")
-        given, timed = cls(text.encode(errors="replace").decode().replace("\0", "").strip()), []
-        for line in filter(None, map(_TIMED_LINE.fullmatch, given.text.splitlines())):
-            if words := _WORD_TIME.sub("", line[5]).strip():
-                timed += [(_seconds(*time), words) for time in re.findall(_TIME, line[1])]
-        if not timed:
+        given = cls(text.encode(errors="replace").decode().replace("\0", "").strip())
+        if not (timed := _timed_lines(given.text)):
             return given if given.text else None
-        if sum(len(words) + 1 for _, words in timed) > LONGEST_LYRICS:
-            return given
         early = int(offset[1]) / 1000 if (offset := _OFFSET.search(text)) else 0
         times, lines = zip(*sorted(timed, key=lambda line: line[0]), strict=True)
         return cls("\n".join(lines), tuple(round(max(time - early, 0), 2) for time in times))
+
+    @classmethod
+    def if_sung(cls, text: str) -> "Lyrics | None":
+        """None also for headers or a placeholder, which must not stand in for a transcript."""
+        lyrics = cls.parse(text)
+        return lyrics if lyrics and any(map(str.isalpha, sung(lyrics.text))) else None
+
+
+def _timed_lines(text: str) -> list[tuple[float, str]]:
+    """A line without a time continues the one before. Empty if the text is mostly plain."""
+    timed: list[tuple[float, str]] = []
+    times, lead, size = [0.0], 0, 0
+    for line in text.splitlines():
+        if stamped := _TIMED_LINE.fullmatch(line):
+            times, line = [_seconds(*time) for time in re.findall(_TIME, stamped[1])], stamped[5]
+        if (words := _WORD_TIME.sub("", line).strip()) and not _HEADER.fullmatch(words):
+            lead, size = lead + (1 if stamped else -1), size + len(times) * (len(words) + 1)
+            if size > LONGEST_LYRICS:
+                return []
+            timed += [(time, words) for time in times]
+    return timed if lead >= 0 else []
 
 
 def _seconds(minutes: str, seconds: str, fraction: str) -> float:

@@ -1,5 +1,6 @@
 """Lyrics that users already have: in tags, in files beside the music, and in tables."""
 
+import numpy as np
 import pytest
 
 from coversieve import Catalog, InputError, read
@@ -72,11 +73,27 @@ def test_lyrics_that_cannot_be_read_are_named_and_cost_no_track(song, tmp_path, 
     assert cause in problem.cause
     with pytest.warns(UserWarning, match=rf"song\.lrc.*{cause}"):
         assert read(song, frame_rate=2).lyrics is None
+    assert index(tmp_path / "catalog", song.parent).problems == [problem]
+    song.with_suffix(".lrc").write_text(WORDS)
+    assert not index(tmp_path / "catalog", song.parent).problems
+    song.with_suffix(".lrc").write_bytes(content)
+    for _ in range(2):
+        assert index(tmp_path / "catalog", song.parent).problems == [problem]
+        assert stored(tmp_path / "catalog") == Lyrics(WORDS)
 
 
-def test_a_table_gives_lyrics_that_are_no_field(song, tmp_path):
+def test_lines_without_a_time_are_kept():
+    wrapped = Lyrics.parse("[ar:Me]\n[00:01][00:09]Down by\nthe water\n[00:05]Café")
+    assert wrapped == Lyrics("Down by\nthe water\nCafé\nDown by\nthe water", (1, 1, 5, 9, 9))
+    plain = f"{WORDS}\n[2:15] Guitar solo"
+    assert Lyrics.parse(plain) == Lyrics(plain)
+
+
+@pytest.mark.parametrize("headings", ["Lyrics", "Song Lyrics", "syncedLyrics,plainLyrics"])
+def test_a_table_gives_lyrics_that_are_no_field(song, tmp_path, headings):
     song.with_suffix(".lrc").write_text(LRC)
-    (tmp_path / "table.csv").write_text(f'id,Lyrics\nsong,"{WORDS}, too"\n')
+    cells = f',"{WORDS}, too"' * len(headings.split(","))
+    (tmp_path / "table.csv").write_text(f"id,{headings}\nsong{cells}\n")
     index(folder := tmp_path / "catalog", song.parent, metadata=tmp_path / "table.csv")
     index(folder, save(song, 2).parent)
     catalog = Catalog.open(folder)
@@ -101,9 +118,16 @@ def test_a_transcript_lasts_until_there_are_real_words_or_another_sound(song, tm
     moved.write_bytes(moved.read_bytes() + b" ")
     index(folder, song.parent)
     assert stored(folder, "moved") == transcript
+    np.save(moved, np.load(moved) * np.random.default_rng(0).uniform(0.97, 1, 12))
+    index(folder, song.parent)
+    assert stored(folder, "moved") == transcript
     index(folder, save(moved, 2).parent)
     assert stored(folder, "moved") is None
     transcribe()
+    for placeholder in ("[ar:Me]\n[ti:Rain]", "[00:00.00] Lyrics not available"):
+        moved.with_suffix(".lrc").write_text(placeholder)
+        index(folder, song.parent)
+        assert stored(folder, "moved") == transcript
     moved.with_suffix(".lrc").write_text(WORDS)
     index(folder, song.parent)
     assert stored(folder, "moved") == Lyrics(WORDS)

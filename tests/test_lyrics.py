@@ -15,6 +15,7 @@ from coversieve.evaluate.labels import read_labels
 from coversieve.lyrics import Lyrics
 from coversieve.models.words import Words
 from coversieve.reject import lyrics as rejector
+from coversieve_indexer import Writer
 from coversieve_indexer.write import maintain, merging
 from tests import verses
 from tests.support import all_ids, assert_features_fit_the_model, index, run_json
@@ -102,6 +103,7 @@ def test_without_words_every_answer_is_what_it_was(worded, song_catalog):
             False,
         ),
         (ANNOUNCER, 1, False),
+        (" ".join(NOTICE.split()[:80]), 1, False),
         (ANNOUNCER, 1, True),
         (ANNOUNCER, 30, True),
         (NOTICE, 3, False),
@@ -116,8 +118,59 @@ def test_boilerplate_makes_no_cover(worded, song_catalog, originals, text, track
     catalog = worded(lyrics)
     for query in holders[:4]:
         assert covers(catalog.match(query, top=50)) == covers(song_catalog.match(query, top=50))
+    assert not covers(catalog.match(QUERY, where={"id": originals[0]}))
+    assert covers(catalog.match(QUERY, top=1, shortlist=1)) <= covers(song_catalog.match(QUERY))
+    assert not catalog.compare(QUERY, originals[0]).is_cover
     if text != NOTICE:
         assert not compare(catalog.track(QUERY), catalog.track(originals[0])).is_cover
+
+
+def test_a_sites_header_and_footer_make_no_cover(song_catalog, originals):
+    header, footer = (" ".join(NOTICE.split()[part]) for part in (slice(12), slice(12, 24)))
+    pair = (
+        replace(song_catalog.track(each), lyrics=Lyrics(f"{header}\n{verses.song(n)}\n{footer}"))
+        for n, each in enumerate(originals[:2])
+    )
+    assert not compare(*pair).is_cover
+
+
+def written(folder, tracks):
+    with Writer(folder) as writer:
+        for track_id, track in tracks.items():
+            writer.add(track_id, track)
+    return Catalog.open(folder)
+
+
+def singing(catalog, ids, text, work_id=""):
+    return {i: replace(catalog.track(i), lyrics=Lyrics(text), work_id=work_id) for i in ids}
+
+
+def test_copies_do_not_make_a_notice_one_songs_own(song_catalog, originals, tmp_path):
+    tracks = singing(song_catalog, originals[:12], NOTICE)
+    catalog = written(
+        tmp_path / "c", tracks | {f"copy {n}": tracks[originals[0]] for n in range(30)}
+    )
+    assert not any(covers(catalog.match(each)) for each in originals[1:12])
+
+
+def test_a_notice_on_four_works_is_none_of_theirs(worded, song_catalog, originals):
+    versions = [each for each in all_ids(song_catalog) if each.startswith("amber-avenue/")]
+    catalog = worded(dict.fromkeys([*versions, *originals[:4]], NOTICE))
+    for query in (QUERY, originals[0]):
+        assert covers(catalog.match(query)) == covers(song_catalog.match(query))
+
+
+def test_one_works_unlike_recordings_keep_their_words(song_catalog, originals, tmp_path):
+    catalog = written(tmp_path / "c", singing(song_catalog, originals[:7], verses.song(0), "W"))
+    assert covers(catalog.match(originals[0])) == set(originals[1:7])
+
+
+def test_copies_do_not_hide_a_cover_that_only_words_find(song_catalog, originals, tmp_path):
+    query = singing(song_catalog, [QUERY], verses.song(0))[QUERY]
+    tracks = {each: song_catalog.track(each) for each in originals}
+    tracks |= singing(song_catalog, [originals[7]], verses.misheard(verses.song(0), 1))
+    catalog = written(tmp_path / "c", tracks | {f"copy {n}": query for n in range(60)})
+    assert originals[7] in covers(catalog.match(query, shortlist=3, top=3))
 
 
 def test_a_notice_on_every_track_leaves_their_own_words_to_count(worded, song_catalog, originals):

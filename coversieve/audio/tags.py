@@ -47,5 +47,5 @@ def tagged_fields(file: BinaryIO, demuxed: Mapping[str, str]) -> Given:
 
     found = {field: next(filter(None, map(legible, names)), "") for field, names in _TAGS.items()}
     found["year"] = found["year"].partition("-")[0]
-    lyrics = Lyrics.parse(found[LYRICS][:LONGEST_LYRICS])
+    lyrics = Lyrics.if_sung(found[LYRICS][:LONGEST_LYRICS])
     return {field: text[:LONGEST_VALUE] for field, text in found.items()} | {LYRICS: lyrics}

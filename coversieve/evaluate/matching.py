@@ -84,14 +84,9 @@ def _outcome(trial: Trial, options: MatchOptions) -> Outcome:
         rows = candidates(limit + len(trial.versions))
         return rows[~np.isin(rows, trial.versions)][:limit]
 
-    def all_strangers() -> Bool:
-        kept = query.passing.copy()
-        kept[trial.versions] = False
-        return kept
-
     found = search(query, candidates, options)
     scored, is_version = weighed(query, found), np.isin(found.rows, trial.versions)
-    without_work = weighed(query, search(query, strangers, options, kept=all_strangers))
+    without_work = weighed(query, search(query, strangers, options, absent=trial.versions))
     costs = ranking.costs.astype(np.float64)
     costs[found.rows] = -scored.scores - _AHEAD
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])

@@ -21,4 +21,4 @@ def lyrics_beside(path: str, with_txt: bool) -> str | None:
 def with_lyrics_from(file: Path, track: Track) -> Track:
     with naming(file):
         check_text_size(file.stat().st_size, 4 * LONGEST_LYRICS)
-        return replace(track, lyrics=Lyrics.parse(read_text(file)) or track.lyrics)
+        return replace(track, lyrics=Lyrics.if_sung(read_text(file)) or track.lyrics)

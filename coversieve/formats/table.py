@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count, dropwhile, islice, starmap
@@ -18,7 +18,12 @@ from coversieve.formats.text import read_text
 DELIMITERS = ("\t", ";", ",", "|")
 # Tag editors put the track's number under `track`, so any other heading comes before it.
 ID_HEADINGS = ("track_id", "id", "perf_id", "filename", "file", "file_path", "path", "track")
-LYRICS_HEADINGS = {LYRICS: ("lyrics", "lyric")}
+LYRICS_HEADINGS = {
+    LYRICS: (
+        *("lyrics", "lyric", "synced_lyrics", "unsynced_lyrics", "plain_lyrics", "song_lyrics"),
+        *("track_lyrics", "full_lyrics", "lyrics_text", "lyric_text", "songtext"),
+    )
+}
 _HEADER_SEARCH_ROWS = 50
 _LINE = re.compile(r".*\n|.+")
 # A failed formula, or a long ID that was rounded to a few digits.
@@ -36,10 +41,10 @@ def lines(text: str) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text))
 
 
-def rows(text: str, delimiter: str, verse: int | None = None) -> Iterator[Row]:
+def rows(text: str, delimiter: str, verses: Container[int] = ()) -> Iterator[Row]:
     """The rows that hold something, without comment lines or the spaces around cells.
 
-    `verse` is a column whose cells may well have many lines and commas.
+    `verses` are columns whose cells may well have many lines and commas.
     """
     requoted = lines(_requoted(text, delimiter))
     reader = csv.reader(requoted, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -47,7 +52,9 @@ def rows(text: str, delimiter: str, verse: int | None = None) -> Iterator[Row]:
     try:
         for cells in reader:
             if reader.line_num > line and any(
-                _holds_rows(each, delimiter, cells) for at, each in enumerate(cells) if at != verse
+                _holds_rows(each, delimiter, cells)
+                for at, each in enumerate(cells)
+                if at not in verses
             ):
                 raise csv.Error("it runs over the rows below")
             cells = [each.strip(BLANKS) for each in cells]
@@ -105,10 +112,10 @@ def records(
         )
     found_records: list[Record] = []
     for text, delimiter, header in headed:
-        known, verse = _places(header, columns), _places(header, LYRICS_HEADINGS).get(LYRICS)
+        known, verses = _places(header, columns), _verses(header)
         others = _other_places(header, known, columns) if with_others else {}
         below = list(
-            _below_header(rows(text, delimiter, verse), list(map(heading, header)), known, others)
+            _below_header(rows(text, delimiter, verses), list(map(heading, header)), known, others)
         )
         found_records += _without_totals(below, required[0])
     return found_records
@@ -130,11 +137,18 @@ def _find_header(
     return None
 
 
+def _verses(header: list[str]) -> set[int]:
+    names = set(map(heading, LYRICS_HEADINGS[LYRICS]))
+    return {place for place, text in enumerate(header) if heading(text) in names}
+
+
 def _other_places(header: list[str], known: dict[str, int], columns: Columns) -> dict[str, int]:
     """A name that is taken gets a number."""
     others: dict[str, int] = {}
+    # A second column of lyrics would be a field, which the service returns.
+    taken = {*known.values(), *_verses(header)}
     for place, text in enumerate(header):
-        if (name := field_name(cell.text_of(text.strip(BLANKS)))) and place not in known.values():
+        if (name := field_name(cell.text_of(text.strip(BLANKS)))) and place not in taken:
             numbered = (f"{name} {number}" if number > 1 else name for number in count(1))
             others[next(n for n in numbered if n not in others and n not in columns)] = place
             check_name(name)

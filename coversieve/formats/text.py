@@ -50,7 +50,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
 
 
 def _decoded(content: bytes, errors: str) -> str:
-    remedy = "Save it as CSV UTF-8, as Unicode text or as .xlsx."
+    remedy = "Save it as UTF-8, or from a spreadsheet as CSV UTF-8, Unicode text or .xlsx."
     try:
         text: str = webencodings.decode(content, "utf-8", errors)[0]
     except UnicodeDecodeError as error:

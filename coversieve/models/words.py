@@ -10,9 +10,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import F64, I64, U32, U64, Array
+from coversieve.boilerplate import sung
 from coversieve.folding import APOSTROPHES, LetterTable, searchable
 from coversieve.lyrics import Lyrics
-from coversieve.models.boilerplate import sung
 
 LEAST_WORDS = 12
 """A text with fewer different ones says nothing: most are what Whisper invents for music."""

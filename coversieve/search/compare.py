@@ -1,7 +1,9 @@
-"""One track against another, with no catalog."""
+"""One track against another, which needs no catalog."""
 
 import os
 from typing import IO
+
+import numpy as np
 
 from coversieve.errors import InputError
 from coversieve.formats.given import as_track, is_audio_content
@@ -11,6 +13,7 @@ from coversieve.models.words import Words
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, ReadOptions, checked
 from coversieve.results import Match
 from coversieve.search import reply, tracks
+from coversieve.search.hearing import Hearing
 from coversieve.search.overlap import Overlap, Text
 from coversieve.search.rerank import rerank
 from coversieve.search.shortlist import prepare
@@ -47,10 +50,16 @@ def compare(
 
 
 def compare_pair(
-    pair: list[Track], features: list[TrackFeatures], options: CompareOptions, model: Model
+    pair: list[Track],
+    features: list[TrackFeatures],
+    options: CompareOptions,
+    model: Model,
+    hearing: Hearing | None = None,
 ) -> Match:
+    """`hearing` is the first track's in a catalog, which knows what words are common."""
     scored = rerank(features[0], prepare(features[1:], options.matcher, model))
     words = [Words.of(each.lyrics) for each in pair]
     if all(each.say_enough for each in words):
-        scored = weigh_words(scored, {0: Overlap.of(*map(Text.of, words))})
+        own_words = hearing.own_words(np.empty(0, np.int64), np.empty(0)) if hearing else None
+        scored = weigh_words(scored, {0: Overlap.of(*map(Text.of, words))}, own_words)
     return reply.matches(scored, [0], pair[0], lambda _: pair[1], options.explain)[0]

@@ -52,7 +52,7 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
         matcher=options.matcher,
         grounds=query.model.scores[options.matcher].grounds(options.group_by or "track"),
         aligned=len(found.rows),
-        transcribed=bool(query.track.lyrics and query.track.lyrics.model and not query.as_stored),
+        transcribed=bool(query.track.lyrics and query.track.lyrics.model and query.track.audio),
         passing=query.selection.size if query.selection else None,
         calibration=pruner.promise,
         catalog_size=query.snapshot.size,
@@ -66,17 +66,20 @@ def search(
     options: MatchOptions,
     *,
     kept: Callable[[], Bool] | None = None,
+    absent: I64 | None = None,
     most_twins: int = MOST_ALIGNED,
 ) -> Found:
     """Retrieve, align and score a shortlist, on which copies take no other track's place.
 
-    Nor do the tracks that only their words bring to it, from among those `kept`.
+    Nor do the tracks that only their words bring to it, from among those `kept`. The words
+    of `absent` rows count for nothing.
     """
     own, count, spare = tracks.of_query(query), options.aligned(), 0
     most_of_a_work = works.quota(count, options.top) if options.group_by else None
-    if (hearing := Hearing.of(query)) and not query.is_only_words:
-        sharing = hearing.candidates(count, kept() if kept else query.passing)
-        candidates, count = with_more(candidates, count, sharing)
+    if (hearing := Hearing.of(query, own, absent)) and not query.is_only_words:
+        sharing = hearing.candidates(kept() if kept else query.passing)
+        by_words = retrieve(query.snapshot, own, sharing, count, most_of_a_work)
+        candidates, count = with_more(candidates, count, by_words)
     while True:
         retrieved = retrieve(query.snapshot, own, candidates, count + spare, most_of_a_work)
         aligned = within_budget(own, retrieved, most_twins)
@@ -98,7 +101,10 @@ def weighed(query: Query, found: Found, expand: bool = True) -> Scored:
         nearness = hearing.nearness(found.rows)
     elif expand:
         scored = update_prior(expand_query(scored))
-    return weigh_words(scored, hearing.on_shortlist(found.rows), nearness) if hearing else scored
+    if not hearing:
+        return scored
+    own_words = hearing.own_words(found.rows, scored.scores)
+    return weigh_words(scored, hearing.on_shortlist(found.rows), own_words, nearness)
 
 
 def answer(

@@ -14,6 +14,7 @@ _PIECE_WORDS = 1.6
 """Nine letters of an alphabet."""
 _LEAST_SIZE = 4
 _GAP_WORDS, _PASSAGE_WORDS, _LEAST_ELSEWHERE = 12, 40, 4
+_PASTED_WORDS, _PASTED_SHARE, _EDGE_WORDS = 100, 0.9, 2
 _PHRASES, _PHRASE_WORDS = 3, 7
 
 
@@ -115,6 +116,15 @@ def _spreads(words: Words, shared: U64) -> bool:
     if amount(starts) < 2 * _LEAST_ELSEWHERE:
         return False
     gaps = np.diff(words.stems.places[starts]) > max(_GAP_WORDS, length / 10)
-    passage = max(np.split(starts, np.flatnonzero(gaps) + 1), key=len)
-    is_most = np.ptp(words.stems.places[passage]) > max(_PASSAGE_WORDS, length / 2)
-    return bool(is_most) or amount(np.setdiff1d(starts, passage)) >= _LEAST_ELSEWHERE
+    passages = np.split(starts, np.flatnonzero(gaps) + 1)
+    longest = max(passages, key=len)
+    # Two hearings of a song never agree word for word, as two copies of a notice do.
+    is_pasted = len(longest) > _PASTED_SHARE * (np.ptp(longest) + 1)
+    least = _PASTED_WORDS if is_pasted else _PASSAGE_WORDS
+    if np.ptp(words.stems.places[longest]) > max(least, length / 2):
+        return True
+    first, last = words.stems.places[[starts[0], starts[-1]]]
+    if first <= _EDGE_WORDS and last >= length - 3 - _EDGE_WORDS:
+        # A site's header and footer are one passage.
+        passages = [np.union1d(passages[0], passages[-1]), *passages[1:-1]]
+    return amount(np.setdiff1d(starts, max(passages, key=len))) >= _LEAST_ELSEWHERE

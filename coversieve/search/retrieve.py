@@ -47,14 +47,15 @@ class Retrieved(NamedTuple):
     """Whether no candidate is left."""
 
 
-def with_more(candidates: Candidates, count: int, rows: I64) -> tuple[Candidates, int]:
-    """The candidates with some rows in front, and a count that makes room for the new ones."""
+def with_more(candidates: Candidates, count: int, more: Retrieved) -> tuple[Candidates, int]:
+    """The candidates with some more in front, and a count that makes room for the new ones."""
 
     def joined(limit: int) -> I64:
         others = candidates(limit)
-        return np.concatenate([rows, others[~np.isin(others, rows)]])[:limit]
+        return np.concatenate([more.rows, others[~np.isin(others, more.rows)]])[:limit]
 
-    return joined, count + int(np.count_nonzero(~np.isin(rows, candidates(count))))
+    is_new = is_leader(more.leaders) & ~np.isin(more.rows, candidates(count))
+    return joined, count + int(np.count_nonzero(is_new))
 
 
 def retrieve(

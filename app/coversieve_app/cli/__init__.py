@@ -5,6 +5,7 @@ import gc
 import os
 import resource
 import sys
+import warnings
 from contextlib import suppress
 
 import typer
@@ -68,6 +69,7 @@ def main() -> None:
     # Imports make some 200,000 lasting objects, which the collector need not visit again and again.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    warnings.showwarning = lambda message, *_: complain(f"Warning: {message}")
     try:
         app(prog_name="coversieve")
     except (CoversieveError, OSError) as error:

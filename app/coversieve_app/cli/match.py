@@ -1,6 +1,7 @@
 """`coversieve match` and `coversieve compare`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +50,8 @@ def match(
 
         session.answer_each(names or [], queries, Sheet(opened).write)
     else:
-        session.answer(names or [], queries, show_matches, json)
+        show = partial(show_matches, by_words=not (names or queries))
+        session.answer(names or [], queries, show, json)
 
 
 def compare(

@@ -33,17 +33,20 @@ _RECORDINGS_SHOWN = 3
 """Of a work."""
 
 
-def show_matches(result: "MatchResult") -> None:
+def show_matches(result: "MatchResult", by_words: bool = False) -> None:
     if result.passing == 0:
         print(f"{asking.NONE_PASS}\n")
         return
     verdicts = {each.verdict for each in result.matches} | {w.verdict for w in result.works or ()}
-    if verdicts.isdisjoint({"cover", "possible"}):
+    # A few words are never sure of a song, but whoever typed them wants those that have them.
+    finds_words = by_words and any(each.shared_words for each in result.matches)
+    if verdicts.isdisjoint({"cover", "possible"}) and not finds_words:
         print("No cover was found" + (", only copies.\n" if "copy" in verdicts else ".\n"))
     headings = _OF_TRACKS | ({"cover": "Other versions:"} if "copy" in verdicts else {})
-    for verdict, heading in headings.items():
+    others = {"other": "The nearest by these words:"} if finds_words else {}
+    for verdict, heading in (headings | others).items():
         if works := [work for work in result.works or () if work.verdict == verdict]:
-            print(_OF_WORKS[verdict])
+            print((_OF_WORKS | others)[verdict])
             _print_works(works, result.matches)
             print()
         elif not result.works and (matches := [m for m in result.matches if m.verdict == verdict]):

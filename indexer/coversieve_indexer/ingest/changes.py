@@ -11,7 +11,7 @@ from coversieve.fields import Given
 from coversieve.store.columns import Entry, Origin, text_keys
 from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.plan import stamp_of
-from coversieve_indexer.ingest.reading import Reading, Task, reads_alike
+from coversieve_indexer.ingest.reading import Reading, Task, reads_alike, sounds_alike
 from coversieve_indexer.ingest.sources import Sources
 from coversieve_indexer.ingest.summary import Summary
 from coversieve_indexer.ingest.vanished import Whereabouts, is_as_recorded, is_missing
@@ -68,6 +68,8 @@ class ChangeResolver:
                 given = frozenset({"id"} if track.id in own_ids else ())
                 entry = Entry(track, origin, reading.features[position], given)
                 holder = holders.get(track.id)
+                if reading.bad_lyrics and holder and _is_of_same_file(holder, origin):
+                    continue  # It keeps the words that it has.
                 if refusal := self._admit_one(entry, holder if holder and holder.live else None):
                     reading.problems.append(refusal)
                     self.refused_ids.update([track.id] if given else ())
@@ -122,7 +124,7 @@ class ChangeResolver:
                 entry = self._as_it_was(entry, predecessor.entry())
             elif old.path == new.path and not carried:
                 carried = {field: value for field, value in given.items() if field != "duration"}
-                if not reads_alike(before, entry.track):
+                if not sounds_alike(before.track, entry.track):
                     carried = without_transcript(carried)
             self._summary.updated += 1
         else:
@@ -210,3 +212,7 @@ class ChangeResolver:
             for stored in self._writer.find_ids([ids.pop()]).values():
                 if stored.value("content") == new.content and is_missing(stored.origin.path):
                     yield stored
+
+
+def _is_of_same_file(stored: Stored, new: Origin) -> bool:
+    return stored.live and (stored.origin.path, stored.origin.content) == (new.path, new.content)

@@ -93,7 +93,7 @@ def _own_value(column: str, cell: str, numbers: "_Numbers") -> Any:
     if column in _LIMITS or column in _DURATIONS:
         return numbers.of(column, cell)
     if column == LYRICS:
-        return Lyrics.parse(cell) if cells.wording(cell) else None
+        return Lyrics.if_sung(cell) if cells.wording(cell) else None
     # A mark for having none would make one work of all such tracks.
     return "" if column == "work_id" and cells.is_absent(cell) else cells.wording(cell)
 

@@ -19,6 +19,7 @@ from coversieve_indexer.ingest.sources import Found
 from coversieve_indexer.workers.local import time_limit
 from coversieve_indexer.write.stored_model import StoredModel
 
+_MOST_DRIFT = 0.1
 SONGS_PER_TASK = 256
 _BYTES_PER_TIMEOUT = 10_000_000
 CRASHED = "Reading the file killed its worker: it is damaged or too large. Export it again."
@@ -109,6 +110,8 @@ def _read(task: Task) -> Reading:
                 reading.tracks[0] = with_lyrics_from(Path(beside), reading.tracks[0])
         except InputError as error:
             reading.bad_lyrics = beside, str(error).removeprefix(f"{beside}: ")
+            # Under another stamp, each run tries again.
+            reading.task = replace(task, stamp=task.stamp ^ 1)
     return reading
 
 
@@ -125,6 +128,15 @@ def reads_alike(stored: Entry, track: Track) -> bool:
     old = stored.track
     same_length = old.duration == track.duration or "duration" in stored.given
     return same_length and old.kind == track.kind and np.array_equal(old.chroma, track.chroma)
+
+
+def sounds_alike(stored: Track, track: Track) -> bool:
+    """Whether it is the same recording. A tag editor may shift the sound by a few samples."""
+    frames = min(len(stored.chroma), len(track.chroma))
+    if max(len(stored.chroma), len(track.chroma)) > frames + 1:
+        return False
+    old, new = (each.chroma[:frames].astype(np.int64) for each in (stored, track))
+    return bool(np.abs(old - new).sum() <= _MOST_DRIFT * old.sum())
 
 
 def content_hash(path: Path) -> int:

@@ -175,7 +175,7 @@ class _Run:
             self._take(readings)
             whole = []
             for reading in readings:
-                sound = bool(reading.songs) and not reading.problems
+                sound = bool(reading.songs) and not (reading.problems or reading.bad_lyrics)
                 rest: list[list[Task | Reading]] = [[task] for task in reading.remaining_tasks()]
                 self._progress.advance(1 / (1 + len(rest)))
                 for part in self._map(work, rest):

@@ -10,6 +10,7 @@ _MARKS = (
     # What stands in for lyrics, or under them.
     *("lyrics", "instrumental", "copyright", "©", "rights reserved", "creative commons"),
     *("licens", "licenc", "http", "www.", ".com", ".org", "written by", "produced by"),
+    *("downloaded from", "promotional use", "songtext"),
     *("作词", "作詞", "作曲", "编曲", "編曲", "纯音乐"),
     # What Whisper learned from the subtitles of videos.
     *("for watching", "for listening", "subscribe", "next video", "music playing", "subtitle"),
