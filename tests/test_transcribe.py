@@ -69,6 +69,7 @@ def test_tracks_get_their_words_once_and_given_ones_stay(transcribed):
     assert run_json("info", "--catalog", transcribed)["transcriber"] == TINY
     found = run("match", "--words", "the woman in the garden", "--catalog", transcribed).stdout
     assert "Words shared with garden.wav: " in found
+    assert "No cover" not in found
 
 
 def test_a_stopped_run_keeps_its_commits_and_lets_other_writers_in(

@@ -82,7 +82,9 @@ class Transcriber:
 
     def _encoded(self, batch: list[Window]) -> F32:
         spectra = (log_mel(window.samples, self._whisper.n_mels)[None] for window in batch)
-        return np.concatenate([self._encode(np.ascontiguousarray(each)) for each in spectra])
+        # A clip of one window has no chorus that comes again, so it is worth hearing in full.
+        encode = self._encode if batch[-1].start else self._plain_encode
+        return np.concatenate([encode(np.ascontiguousarray(each)) for each in spectra])
 
     def _plain_encode(self, spectra: F32) -> F32:
         return np.array(self._whisper.encode(ctranslate2.StorageView.from_array(spectra)))
