@@ -2,6 +2,7 @@
 
     python -m benchmarks.match dev [--matcher NAME]
     python -m benchmarks.match works
+    python -m benchmarks.match possible FOLDER
     python -m benchmarks.match large [--tracks N] [--every N]
     python -m benchmarks.match covers80 FOLDER [--matcher NAME]
     python -m benchmarks.match rules FOLDER
@@ -15,6 +16,7 @@ FOLDER holds covers80's audio, a folder a work. CHROMA is what `benchmarks.peer_
 import argparse
 import subprocess
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +90,31 @@ def works(_):
         for name, old, new in zip(names, by_track, pooled, strict=True)
     ]
     print_table([f"of {len(tracks):,} queries", "best track", "pooled", "paired gain"], rows)
+
+
+def possible(arguments):
+    """How many of covers80's unsure first covers are possible, and how many strangers on dev."""
+    catalog = Catalog.open(indexed("covers80", arguments.folder))
+    ids = [track.id for track in catalog.tracks(limit=1000).tracks]
+    firsts = parallel_map(lambda each: catalog.match(f"id:{each}").matches[0], ids)
+    unsure = [
+        first.verdict
+        for each, first in zip(ids, firsts, strict=True)
+        if Path(each).parent == Path(first.id).parent and not first.is_cover
+    ]
+    print(f"{unsure.count('possible')} of {len(unsure)} unreported first covers are possible.")
+    catalog = Catalog.open(dev_catalog())
+    tracks = catalog.tracks(limit=10_000).tracks
+
+    def is_possible(number, size):
+        query = tracks[number]
+        strangers = [each.id for each in tracks if each.work_id != query.work_id]
+        drawn = np.random.default_rng(number).choice(strangers, size, replace=False).tolist()
+        return catalog.match(query.id, where={"id": drawn}).matches[0].verdict != "other"
+
+    for size in (40, 165, 600):
+        given = parallel_map(partial(is_possible, size=size), range(0, len(tracks), 4))
+        print(f"Among {size} strangers, {np.mean(given):.1%} of queries find one possible.")
 
 
 def large(arguments):
@@ -216,6 +243,7 @@ def main():
     parts = {
         "dev": dev,
         "works": works,
+        "possible": possible,
         "large": large,
         "covers80": covers80,
         "rules": rules,

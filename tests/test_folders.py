@@ -150,7 +150,8 @@ def test_text_has_a_heading_for_each_verdict(folder, capsys, group_by):
     result, text, _ = shown(clip)
     assert "No cover" not in text
     errors = result.grounds.errors
-    quoted = re.search(r"least 50%, .* 5%.\nMeasured on ([\d,]+) .*: (.*)% wrongly .* (.*)% ", text)
+    assert f"at least 50%, and a possible one {100 * result.grounds.possible:g}%." in text
+    quoted = re.search(r"Measured on ([\d,]+) .*: (.*)% wrongly .* (.*)% ", text)
     assert int(quoted[1].replace(",", "")) == errors.trials > 2000
     rates = [100 * errors.false_covers, 100 * errors.false_possibles]
     assert list(map(float, quoted.groups()[1:])) == pytest.approx(rates, rel=0.05)

@@ -1,5 +1,7 @@
 """`group_by: "work"`."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -81,3 +83,16 @@ def test_pooling_cannot_make_a_cover_of_one_shared_passage():
     weights = Model.bundled().scores["learned"].pooling
     unanimous = [Work([0], 0.0, pooling_terms([9.0] * n, n)) for n in range(1, 200)]
     assert 0 < pooled(unanimous, weights)[0].log_odds < PASSAGE_MARGIN
+
+
+def test_a_fainter_match_is_possible_among_fewer_tracks(song_catalog):
+    track, ids = song_catalog.track(QUERY), all_ids(song_catalog)
+    thresholds, verdicts = [], set()
+    for where, frames in product(({"id": ids[:20]}, None), range(20, 60, 4)):
+        found = song_catalog.match(as_track(track.chroma[:frames]), where=where, top=20)
+        thresholds.append(found.grounds.possible)
+        for each in found.matches:
+            assert (each.verdict == "other") == (each.probability < found.grounds.possible)
+            verdicts.add(each.verdict)
+    assert 0.01 == thresholds[0] < thresholds[-1] < 0.05
+    assert {"possible", "other"} <= verdicts

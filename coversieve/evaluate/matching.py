@@ -11,7 +11,7 @@ from coversieve.evaluate.figures import Band, MatchFigures
 from coversieve.evaluate.metrics import WorkResampler, average_precision, cover_ranks
 from coversieve.evaluate.scoring import Trial
 from coversieve.kernels.pool import parallel_map
-from coversieve.models.score import COVER_PROBABILITY, POSSIBLE_PROBABILITY
+from coversieve.models.score import COVER_PROBABILITY, least_possible
 from coversieve.options import MatchOptions, ProgressionOptions
 from coversieve.progress import Progress
 from coversieve.reject.progression import Progression
@@ -60,6 +60,7 @@ def figures_of(
     precisions, first_ranks, own, other, probabilities, is_version = zip(*outcomes, strict=True)
     rightly, wrongly = np.array(own), np.array(other)
     estimate = WorkResampler(np.array([trial.work for trial in trials])).estimate
+    possible = least_possible(trials[0].query.others)
     return MatchFigures(
         matcher=options.matcher,
         shortlist=options.aligned(),
@@ -67,8 +68,8 @@ def figures_of(
         mean_first_rank=estimate(np.array(first_ranks)),
         true_cover_reported=estimate(rightly >= COVER_PROBABILITY),
         cover_reported_without_work=estimate(wrongly >= COVER_PROBABILITY),
-        true_cover_possible=estimate(rightly >= POSSIBLE_PROBABILITY),
-        possible_without_work=estimate(wrongly >= POSSIBLE_PROBABILITY),
+        true_cover_possible=estimate(rightly >= possible),
+        possible_without_work=estimate(wrongly >= possible),
         bands=_bands(np.concatenate(probabilities), np.concatenate(is_version)),
     )
 

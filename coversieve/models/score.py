@@ -16,8 +16,6 @@ from coversieve.results import ErrorRates, Grounds, Verdict
 
 COVER_PROBABILITY = 0.5
 """From here on, a match is reported as a cover."""
-POSSIBLE_PROBABILITY = 0.05
-"""From here on, it is worth a listen."""
 PAIR_PRIOR = math.log(1 / 99)
 """Log odds that two tracks which someone compares are versions."""
 CROWD = 15
@@ -28,6 +26,7 @@ _LEAST_STRANGERS = 2000
 _CHANCE_DENSITY = 0.06
 """By chance, about this share of tracks, over a likelihood ratio, exceed that ratio."""
 _MOST_CROWDING = 3
+_LEAST_POSSIBLE, _MOST_POSSIBLE, _POSSIBLE_BY_SHARE = 0.01, 0.05, 0.15
 
 Subject = Literal["track", "work", "pair"]
 """What a verdict is about: a catalog's best track or work, or two tracks that are compared."""
@@ -48,9 +47,9 @@ class ScoreModel(BaseModel, frozen=True):
     """For each term by which a work's log odds differ from its best recording's."""
     errors: dict[Subject, ErrorRates] = {}
 
-    def grounds(self, subject: Subject) -> Grounds:
+    def grounds(self, subject: Subject, among: int | None = None) -> Grounds:
         errors = self.errors.get(subject)
-        return Grounds(cover=COVER_PROBABILITY, possible=POSSIBLE_PROBABILITY, errors=errors)
+        return Grounds(cover=COVER_PROBABILITY, possible=least_possible(among), errors=errors)
 
     def weigh(self, evidence: Evidence) -> F64:
         """What is missing counts neither for a pair nor against it."""
@@ -71,12 +70,23 @@ class ScoreModel(BaseModel, frozen=True):
         return prior
 
 
-def verdict_of(probability: float, is_copy: bool) -> Verdict:
+def least_possible(among: int | None) -> float:
+    """The probability from which a match is worth a listen, as the best of so many tracks.
+
+    Few tracks give few chance resemblances, so a fainter one is as rarely wrong.
+    """
+    if among is None:
+        return _MOST_POSSIBLE
+    threshold = round(_POSSIBLE_BY_SHARE * among / (among + _LEAST_STRANGERS), 3)
+    return min(max(threshold, _LEAST_POSSIBLE), _MOST_POSSIBLE)
+
+
+def verdict_of(probability: float, is_copy: bool, among: int | None) -> Verdict:
     if is_copy:
         return "copy"
     if probability >= COVER_PROBABILITY:
         return "cover"
-    return "possible" if probability >= POSSIBLE_PROBABILITY else "other"
+    return "possible" if probability >= least_possible(among) else "other"
 
 
 def log_probability(log_odds: Array) -> F64:

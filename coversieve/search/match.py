@@ -46,11 +46,12 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
         )
     found = search(query, pruner.best, options, kept=pruner.kept)
     matches, grouped = answer(query, found, weighed(query, found), options)
+    score_model = query.model.scores[options.matcher]
     return MatchResult(
         matches=matches,
         works=grouped,
         matcher=options.matcher,
-        grounds=query.model.scores[options.matcher].grounds(options.group_by or "track"),
+        grounds=score_model.grounds(options.group_by or "track", found.scored.among),
         aligned=len(found.rows),
         transcribed=bool(query.track.lyrics and query.track.lyrics.model and query.track.audio),
         passing=query.selection.size if query.selection else None,
@@ -125,4 +126,4 @@ def answer(
     listed = {place for work in ranked for place in work.places}
     places = [place for place in scored.order.tolist() if place in listed]
     matches = dict(zip(places, worded(places), strict=True))
-    return list(matches.values()), [works.worded(work, matches) for work in ranked]
+    return list(matches.values()), [works.worded(work, matches, scored.among) for work in ranked]

@@ -51,7 +51,7 @@ def matches(
                 shared_words=_shared_words(scored, place),
                 alignment_score=float(f"{alignment.score:.6g}"),
                 probability=float(f"{probability:.4g}"),
-                verdict=verdict_of(probability, copy is not None),
+                verdict=verdict_of(probability, copy is not None, scored.among),
                 is_cover=is_cover,
                 same_recording=copy is not None,
                 transposition=placed.transposition,

@@ -10,7 +10,7 @@ import numpy as np
 
 from coversieve.arrays import F64, I64, U64
 from coversieve.extract.query import Query
-from coversieve.models.score import POSSIBLE_PROBABILITY, log_probability, verdict_of
+from coversieve.models.score import least_possible, log_probability, verdict_of
 from coversieve.results import Match, WorkMatch
 from coversieve.search.rerank import Scored
 from coversieve.store.metadata import NO_VALUE
@@ -68,7 +68,7 @@ def recordings(query: Query, rows: I64, direct: F64, scored: Scored) -> list[Wor
         heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
         terms = pooling_terms(direct[heard].tolist(), max(size - len(places), 0) + len(heard))
         copies = [place for place in places if scored.copies.at(place)]
-        likely = (at for at in places if probabilities[at] >= POSSIBLE_PROBABILITY)
+        likely = (at for at in places if probabilities[at] >= least_possible(scored.among))
         log_odds = np.inf if copies else scored.scores[places[0]] + scored.prior
         found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds, terms))
     return found
@@ -93,12 +93,12 @@ def _sizes(query: Query, works: list[int]) -> list[int]:
     return counted
 
 
-def worded(work: Work, matches: Mapping[int, Match]) -> WorkMatch:
+def worded(work: Work, matches: Mapping[int, Match], among: int | None) -> WorkMatch:
     own = [matches[place] for place in work.places]
     probability = float(np.exp(log_probability(np.array(work.log_odds))))
     return WorkMatch(
         work_id=own[0].work_id,
         probability=float(f"{probability:.4g}"),
-        verdict=verdict_of(probability, own[0].same_recording),
+        verdict=verdict_of(probability, own[0].same_recording, among),
         tracks=[each.id for each in own],
     )

@@ -68,7 +68,7 @@ def show_comparison(found: "Match", grounds: "Grounds") -> None:
 def _worded(grounds: "Grounds", trials: str) -> str:
     thresholds = (
         f"A cover has a probability of at least {grounds.cover:.0%}, "
-        f"and a possible one {grounds.possible:.0%}."
+        f"and a possible one {100 * grounds.possible:.2g}%."
     )
     if not (errors := grounds.errors):
         return thresholds
