@@ -1,6 +1,7 @@
 """Loading five fields for every track, and pruning by them beside FAISS with an `IDSelector`.
 
-Each FAISS index gets the cheapest setting at which it recalls 0.99 of our exact answer.
+Each FAISS index gets the cheapest setting at which it recalls 0.99 of our exact answer. Its
+selector is ready made, as ours is for a filter that comes again.
 """
 
 import csv
@@ -118,10 +119,10 @@ def compare(tracks, scratch):
                 f"{plain:.1f}",
                 *ours,
                 f"{times[peer]:.1f} ({peer})",
-                f"{times[peer] / new:.1f}x",
+                f"{times[peer] / new:.1f}x; {times[peer] / same:.1f}x",
             ]
         )
-    header = ["no filter", "a new filter", "the same again", "FAISS", "ratio to a new one"]
+    header = ["no filter", "a new filter", "the same again", "FAISS", "ratios"]
     print_table([f"ms at {tracks:,} tracks; passing", *header], rows)
 
 

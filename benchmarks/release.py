@@ -83,7 +83,7 @@ def main():
     arguments = parser.parse_args()
     old, new = python_of(arguments.folder.resolve()), python_of(Path(__file__).parent.parent)
     old("-m", "benchmarks.big_catalog", "--tracks", arguments.tracks)
-    released, runs = SCRATCH / "old" / f"catalog-{arguments.tracks}", []
+    released, runs = (SCRATCH / "old" / f"catalog-{arguments.tracks}").resolve(), []
     for _ in range(arguments.runs):
         with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
             scratch, ours = Path(name), Path(name) / "upgraded"
