@@ -6,6 +6,7 @@ import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.arrays import F32, I64, Bool
+from coversieve.kernels.pool import parallel_map
 from coversieve.models.descriptor import NEAR_COPY
 from coversieve.models.rolls import cosines
 from coversieve.search.same_recording import as_copy
@@ -39,8 +40,12 @@ class Copies:
             self._checked[place] = copy
         return self._checked.get(place)
 
+    def check(self, places: I64) -> None:
+        """Ahead of need, on all cores."""
+        parallel_map(self.at, places[self._may_be_copy[places]].tolist())
+
     def found(self) -> dict[int, Alignment]:
-        return {place: copy for place, copy in self._checked.items() if copy}
+        return {place: copy for place, copy in sorted(self._checked.items()) if copy}
 
 
 def original_of(shortlist: Shortlist, place: int, better: list[int], wholes: list[int]) -> int:

@@ -38,44 +38,53 @@ def best_line(short: F32, long: F32, middle: int) -> tuple[float, float, float]:
 
 
 @kernel
-def _block_products(probe: F32, long: F32) -> F32:
-    """(blocks of the probe, lags). At lag j a block begins at frame `j - _BLOCK` of `long`."""
+def _block_products(probe: F32, long: F32, margin: int) -> F32:
+    """(blocks of the probe, lags). At lag j a block begins at frame `j - margin - _BLOCK`."""
     lags = -(-(len(long) + _BLOCK) // _LAGS) * _LAGS
     planes = np.zeros((PITCHES, lags + _BLOCK), np.float32)
     for frame in range(len(long)):
         for pitch in range(PITCHES):
             planes[pitch, frame + _BLOCK] = long[frame, pitch]
-    products = np.empty((-(-len(probe) // _BLOCK), lags), np.float32)
-    for block in range(len(products)):
-        frames = probe[block * _BLOCK : (block + 1) * _BLOCK]
-        for lag in range(0, lags, _LAGS):
-            total = simd.splat(0, np.float32, _LAGS)
+    blocks = -(-len(probe) // _BLOCK)
+    # Two blocks share each load, so there is room for an even number.
+    frames = np.zeros(((blocks + blocks % 2) * _BLOCK, LANES), np.float32)
+    frames[: len(probe)] = probe
+    width = lags + 2 * margin + _LAGS
+    products = np.zeros((blocks + blocks % 2, width), np.float32)
+    for lag in range(0, lags, _LAGS):
+        for block in range(0, blocks, 2):
+            first = second = simd.splat(0, np.float32, _LAGS)
             for pitch in range(PITCHES):
-                for frame in range(len(frames)):
+                for frame in range(_BLOCK):
                     at = pitch * planes.shape[1] + lag + frame
-                    total += simd.load(planes, at, np.float32, _LAGS) * frames[frame, pitch]
-            simd.store(products, block * lags + lag, total)
-    return products
+                    values = simd.load(planes, at, np.float32, _LAGS)
+                    first += values * frames[block * _BLOCK + frame, pitch]
+                    second += values * frames[(block + 1) * _BLOCK + frame, pitch]
+            simd.store(products, block * width + margin + lag, first)
+            simd.store(products, (block + 1) * width + margin + lag, second)
+    return products[:blocks]
 
 
 @kernel
 def _voted_line(probe: F32, long: F32) -> tuple[float, float]:
     """The line along which the blocks' products add up to most, to about half a frame."""
-    products, margin = _block_products(probe, long), round(len(probe) * (1 + MOST_DRIFT)) + 1
-    lags, most, line = products.shape[1], np.float32(0), (0.0, 1.0)
-    votes = np.empty(lags + margin + 1, np.float32)
+    margin = round(len(probe) * (1 + MOST_DRIFT)) + _BLOCK
+    products = _block_products(probe, long, margin)
+    blocks, width = products.shape
+    most, line, votes = np.float32(0), (0.0, 1.0), np.empty(_LAGS, np.float32)
+    starts = np.empty(blocks, np.int64)
     for attempt in range(2 * round(MOST_DRIFT * len(probe)) + 1):
         # Outwards from the same speed, which so wins a tie.
         speed = 1 + (attempt + 1) // 2 * (-1) ** attempt / len(probe)
-        votes[:] = 0
-        for block in range(len(products)):
-            shift = round((block + 0.5) * _BLOCK * speed - _BLOCK / 2)
-            own, given = votes[margin - shift :], products[block]
-            for lag in range(lags):
-                own[lag] += given[lag]
-        for at in range(len(votes)):
-            if votes[at] > most:
-                most, line = votes[at], (float(at - margin - _BLOCK), speed)
+        for block in range(blocks):
+            starts[block] = block * width + round((block + 0.5) * _BLOCK * speed - _BLOCK / 2)
+        for lag in range(0, width - margin - _LAGS, _LAGS):
+            total = simd.splat(0, np.float32, _LAGS)
+            for start in starts:
+                total += simd.load(products, start + lag, np.float32, _LAGS)
+            if ~simd.bits_at_most(total, most):
+                simd.store(votes, 0, total)
+                most, line = votes.max(), (float(lag + votes.argmax() - margin - _BLOCK), speed)
     return line
 
 

@@ -110,11 +110,15 @@ def _originals(
 ) -> tuple[I64, Bool]:
     """With the witnesses. Only the best can count towards a prior, so only they are checked."""
     originals, is_witness = shortlist.leaders.copy(), shortlist.is_leader
-    may_be_cover = scores + _prior(shortlist, among, np.empty(0)) >= 0
+    order, prior = np.argsort(-scores, kind="stable"), None
+    copies.check(order[:CROWD])
     better: list[int] = []
     wholes: list[int] = []
-    for place in np.argsort(-scores, kind="stable").tolist():
-        if len(better) >= CROWD and not may_be_cover[place]:
+    for place in order.tolist():
+        if prior is None and len(better) == CROWD:
+            prior = _prior(shortlist, among, scores[better])
+            copies.check(np.flatnonzero(scores + prior >= 0))
+        if prior is not None and scores[place] + prior < 0:
             break
         if copies.at(place) or not is_witness[place]:
             is_witness[place] = False
