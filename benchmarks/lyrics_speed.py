@@ -18,6 +18,7 @@ from benchmarks.common import SCRATCH, machine, median_ms, print_table
 from coversieve import Catalog, Lyrics
 from coversieve.extract.words import TERMS, WORDS
 from coversieve.kernels.pool import CORES
+from coversieve.reject.lyrics import LEAST_POSTINGS, POSTINGS_PER_TRACK
 from coversieve_indexer.write.writer import SegmentWriter
 from tests import verses
 
@@ -66,9 +67,14 @@ def compare(tracks, scratch):
     index = tantivy_index(snapshot, scratch)
     searcher, should = index.searcher(), tantivy.Occur.Should
 
+    most_postings = max(POSTINGS_PER_TRACK * tracks, LEAST_POSTINGS)
+
     def by_tantivy(track_id, most=None):
         segment, row = snapshot.locate(snapshot.rows_of([track_id])[0])
         terms = sorted(map(str, next(terms_of(segment, np.array([row])))), key=frequency)[:most]
+        # As our rejector does, it leaves out the commonest.
+        postings = np.cumsum(list(map(frequency, terms)))
+        terms = terms[: postings.searchsorted(most_postings, "right")]
         clauses = [
             (should, tantivy.Query.term_query(index.schema, "terms", t, "basic")) for t in terms
         ]

@@ -76,6 +76,9 @@ class WriteQueue:
             if self._link:
                 log.error("The process that writes has died. The next write starts another.")
             self._link = None
+            # Its link closes a moment before it can be reaped.
+            self._process.kill()
+            self._process.join()
             while self._waiting:
                 self._waiting.popitem()[1].set_exception(CatalogError(_FAILED))
 
