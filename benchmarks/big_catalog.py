@@ -4,11 +4,13 @@ import argparse
 import json
 import os
 import shutil
+import tempfile
 from collections import defaultdict
 from itertools import islice
+from pathlib import Path
 
 from benchmarks import spliced
-from benchmarks.common import COVERSIEVE, SCRATCH, print_table, require_disk, run_watched
+from benchmarks.common import COVERSIEVE, SCRATCH, machine, print_table, require_disk, run_watched
 from coversieve import Catalog
 
 SIZES = (100_000, 1_000_000)
@@ -62,6 +64,14 @@ def sizes_asked_for(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--tracks", type=int, nargs="+", default=SIZES)
     return parser.parse_args().tracks
+
+
+def at_each_size(description, measure):
+    """Calls `measure` with each size that is asked for, and a folder that goes afterwards."""
+    print(machine())
+    for tracks in sizes_asked_for(description):
+        with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
+            measure(tracks, Path(scratch))
 
 
 def main():

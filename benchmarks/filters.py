@@ -8,15 +8,13 @@ import csv
 import itertools
 import os
 import shutil
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import faiss
 import numpy as np
 
-from benchmarks.big_catalog import catalog_of, sizes_asked_for
-from benchmarks.common import COVERSIEVE, SCRATCH, machine, median_ms, print_table, run_watched
+from benchmarks.big_catalog import at_each_size, catalog_of
+from benchmarks.common import COVERSIEVE, median_ms, print_table, run_watched
 from benchmarks.progression import PEER_QUERIES, RECALL, Values, built
 from coversieve import Catalog
 
@@ -126,12 +124,5 @@ def compare(tracks, scratch):
     print_table([f"ms at {tracks:,} tracks; passing", *header], rows)
 
 
-def main():
-    print(machine())
-    for tracks in sizes_asked_for(__doc__):
-        with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
-            compare(tracks, Path(scratch))
-
-
 if __name__ == "__main__":
-    main()
+    at_each_size(__doc__, compare)

@@ -6,15 +6,13 @@ Tantivy needs `pip install tantivy`.
 
 import os
 import shutil
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import tantivy
 
-from benchmarks.big_catalog import catalog_of, sizes_asked_for
-from benchmarks.common import SCRATCH, machine, median_ms, print_table
+from benchmarks.big_catalog import at_each_size, catalog_of
+from benchmarks.common import SCRATCH, median_ms, print_table
 from coversieve import Catalog, Lyrics
 from coversieve.extract.words import TERMS, WORDS
 from coversieve.kernels.pool import CORES
@@ -113,12 +111,5 @@ def compare(tracks, scratch):
     )
 
 
-def main():
-    print(machine())
-    for tracks in sizes_asked_for(__doc__):
-        with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
-            compare(tracks, Path(scratch))
-
-
 if __name__ == "__main__":
-    main()
+    at_each_size(__doc__, compare)

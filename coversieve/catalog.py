@@ -90,7 +90,7 @@ class Catalog(Searcher):
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
         pair = [Query.of(self.snapshot, side) for side in (query, track)]
         features = parallel_map(tracks.of_query, pair)
-        hearing = Hearing.of(pair[0], features[0])
+        hearing = Hearing.of(pair[0], features[0]) if pair[1].track.lyrics else None
         return compare_pair([s.track for s in pair], features, options, pair[0].model, hearing)
 
     def run_search(self, options: PageOptions) -> TrackPage:

@@ -18,7 +18,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from coversieve.extract import FEATURES
-from coversieve.extract.stored import model_of, read_rows
+from coversieve.extract.stored import model_of
 from coversieve.options import ReadOptions
 from coversieve.track import FRAME_RATE, Track
 from coversieve_indexer.ingest import run as indexing
@@ -206,3 +206,12 @@ def program(name):
     )
     assert found or not os.environ.get("CI"), f"{name} is not installed"
     return found or pytest.skip(f"{name} is not installed")
+
+
+def read_rows(snapshot, feature, rows):
+    values = {name: np.empty(len(rows), dtype) for name, dtype in feature.columns.items()}
+    for segment, places, local in snapshot.by_segment(rows):
+        stored = feature.read(segment, local)
+        for name, column in values.items():
+            column[places] = stored[name]
+    return values

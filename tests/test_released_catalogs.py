@@ -14,7 +14,7 @@ from xxhash import xxh3_128_hexdigest
 
 from coversieve import Catalog, CatalogError, DamagedCatalogError
 from coversieve.extract import FEATURES
-from coversieve.extract.stored import model_of, read_rows
+from coversieve.extract.stored import model_of
 from coversieve.store.files import map_arrays, write_arrays
 from coversieve.store.manifest import FORMAT, MANIFEST, read_fields
 from coversieve_indexer.upgrade.formats import read_any_manifest
@@ -27,6 +27,7 @@ from tests.support import (
     eventually,
     index,
     random_chroma,
+    read_rows,
     run,
     run_json,
     save,

@@ -8,7 +8,7 @@ import numpy as np
 
 from coversieve.arrays import I64, Array
 from coversieve.errors import OutdatedCatalogError
-from coversieve.extract.feature import Feature, State, Values
+from coversieve.extract.feature import Feature, State
 from coversieve.models.model import MODEL_VERSION, Model
 from coversieve.store.snapshot import Snapshot
 
@@ -28,15 +28,6 @@ def model_of(snapshot: Snapshot, earlier: Snapshot | None = None) -> Model:
     if snapshot not in _MODELS:
         _MODELS[snapshot] = model_from(snapshot.folder, snapshot.model_arrays)
     return _MODELS[snapshot]
-
-
-def read_rows(snapshot: Snapshot, feature: Feature, rows: I64) -> Values:
-    values = {name: np.empty(len(rows), dtype) for name, dtype in feature.columns.items()}
-    for segment, places, local in snapshot.by_segment(rows):
-        stored = feature.read(segment, local)
-        for name, column in values.items():
-            column[places] = stored[name]
-    return values
 
 
 def rows_without(snapshot: Snapshot, feature: Feature) -> I64:

@@ -62,13 +62,13 @@ def recordings(query: Query, rows: I64, direct: F64, scored: Scored) -> list[Wor
     keys, probabilities = works_of(query.snapshot, rows).tolist(), scored.probabilities
     for place in scored.order.tolist():
         members[keys[place]].append(place)
-    found = []
+    found, possible = [], least_possible(scored.among)
     for places, size in zip(members.values(), _sizes(query, list(members)), strict=True):
         # Copies of one recording say no more than it does.
         heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
         terms = pooling_terms(direct[heard].tolist(), max(size - len(places), 0) + len(heard))
         copies = [place for place in places if scored.copies.at(place)]
-        likely = (at for at in places if probabilities[at] >= least_possible(scored.among))
+        likely = (at for at in places if probabilities[at] >= possible)
         log_odds = np.inf if copies else scored.scores[places[0]] + scored.prior
         found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds, terms))
     return found

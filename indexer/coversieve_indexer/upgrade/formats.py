@@ -52,13 +52,12 @@ def split(writer: SegmentWriter, segment: Segment) -> None:
         return FeatureRecord(version=_FEATURE_VERSION, files=(*files, arrays))
 
     tables = {"origin": writer.write_file("segment", arrays_of(TABLES["origin"]), "origin")}
-    staying = {name: old.arrays[name] for name in arrays_of(TABLES["chroma"])}
     features = {
         PROFILE.name: copied(PROFILE),
         BAGS.name: copied(BAGS, *segment.record.features["bags"].files),
         PROGRESSION.name: copied(PROGRESSION),
     }
-    tables["chroma"] = old.model_copy(update={"arrays": staying})
+    tables["chroma"] = old.part(arrays_of(TABLES["chroma"]))
     metadata = write_table(writer.folder, "metadata", [_metadata_of(segment)])
     writer.revise(segment, tables=tables, metadata=(metadata,), features=features)
 
