@@ -5,6 +5,7 @@ from coversieve.extract.feature import Feature
 from coversieve.extract.music import MUSIC
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
+from coversieve.extract.windows import WINDOWS
 from coversieve.extract.words import WORDS
 
 FEATURES: list[Feature] = [
@@ -13,4 +14,5 @@ FEATURES: list[Feature] = [
     WORDS,
     MUSIC,
     PROGRESSION,
+    WINDOWS,
 ]

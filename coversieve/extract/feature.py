@@ -37,11 +37,12 @@ class Feature:
     input: Literal["audio", "chroma", "text"] = "chroma"
     """One from `text` follows a track's lyrics, and a segment without any lacks it."""
     unit: Literal["track", "window"] = "track"
+    """One by `window` has any number of values for a track, and lays them out itself."""
     columns: Mapping[str, DTypeLike]
     """The type and shape of one track's value in each."""
     compute: Callable[[Track, Model], Mapping[str, Any] | None]
     """A value for each column, or None if the track has no such feature."""
-    compute_stored: Callable[[Segment, I64], Values] | None = None
+    compute_stored: Callable[[Segment, I64, Model], Values] | None = None
     """The same for many stored rows in one call, where single calls would be mostly overhead."""
     model_part: str | None = None
     """The field of `Model` that `compute` uses. Refitting it outdates the values."""

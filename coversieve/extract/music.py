@@ -6,6 +6,7 @@ from coversieve.arrays import F64, I64, U8
 from coversieve.extract.feature import Feature, Values
 from coversieve.kernels.jit import kernel
 from coversieve.models.harmony import variety
+from coversieve.models.model import Model
 from coversieve.models.music import find_music
 from coversieve.store.segment import Segment
 
@@ -36,7 +37,7 @@ def _of_chroma(chroma: U8) -> Values:
     return dict(zip(_COLUMNS, measures[:, 0], strict=True))
 
 
-def _of_rows(segment: Segment, rows: I64) -> Values:
+def _of_rows(segment: Segment, rows: I64, _: Model) -> Values:
     chroma = segment.ragged["chroma"]
     return dict(zip(_COLUMNS, _measure(chroma.values, chroma.offsets, rows), strict=True))
 

@@ -2,9 +2,10 @@
 
 The score is the best cosine over the 12 rolls, less the track's hub term; the cost is its negative.
 All 12 cosines come from one complex inner product for each of a code's frequencies. The products
-are of integers, so the scan is exact.
+are of integers, so the scan is exact. A long track scores as the best of itself and its windows.
 """
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from weakref import WeakKeyDictionary
 
@@ -12,9 +13,12 @@ import numpy as np
 
 from coversieve.arrays import F32, F64, I16, I32, I64, U8, Bool
 from coversieve.extract.progression import PROGRESSION
+from coversieve.extract.query import Query
+from coversieve.extract.stored import rows_without
+from coversieve.extract.windows import WINDOWS
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.sharing import SharedPass
+from coversieve.kernels.sharing import MOST_SHARING, SharedPass
 from coversieve.models.code import (
     BANDS,
     HUB_UNIT,
@@ -28,7 +32,7 @@ from coversieve.models.descriptor import CHANNELS
 from coversieve.options import ProgressionOptions
 from coversieve.reject.ranking import Ranking, wanted_blocks
 from coversieve.reject.rejector import Nearest
-from coversieve.store.segment import BLOCK, Segment
+from coversieve.store.segment import BLOCK, Segment, padded
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES
 
@@ -43,37 +47,68 @@ Blocks = tuple[int, int]
 _PHASES = WAVES[: PITCHES // 2]
 
 
+_Job = tuple[I16, Bool]
+"""A query's code, and the rows that it wants."""
+_PASSES: WeakKeyDictionary[Snapshot, SharedPass[_Job, tuple[F32, U8]]] = WeakKeyDictionary()
+
+
 class Progression(Nearest[ProgressionOptions]):
-    features = (PROGRESSION,)
+    features = (PROGRESSION, WINDOWS)
 
     def rank(self) -> Ranking:
-        snapshot, code = self.query.snapshot, self.query.code(with_hub=False)
-        phases = (_PHASES * code[SCALE_WORD] * SCALE_UNIT**2).astype(np.float32)
+        snapshot, job = self.query.snapshot, (self.query.code(with_hub=False), self.query.passing)
         shared = _PASSES.setdefault(snapshot, SharedPass())
-        job = _factors(code), phases, self.query.passing
         return Ranking(self.query, *shared.join(job, partial(_pass, snapshot)))
 
     def scores(self, costs: F32) -> F64:
         return -super().scores(costs)
 
 
-_PASSES: WeakKeyDictionary[Snapshot, SharedPass[tuple[I32, F32, Bool], tuple[F32, U8]]]
-_PASSES = WeakKeyDictionary()
+def nearest(query: Query, codes: Sequence[I16], count: int) -> list[I64]:
+    """For each code: the `count` best of the query's candidates, best first. They share scans."""
+    for feature in Progression.features:
+        rows_without(query.snapshot, feature)  # refuses a catalog that has yet to compute it
+    return [
+        Ranking(query, costs).best(min(count, query.others))
+        for first in range(0, len(codes), MOST_SHARING)
+        for costs, _ in _pass(
+            query.snapshot, [(code, query.passing) for code in codes[first : first + MOST_SHARING]]
+        )
+    ]
 
 
-def _pass(snapshot: Snapshot, queries: list[tuple[I32, F32, Bool]]) -> list[tuple[F32, U8]]:
+def _pass(snapshot: Snapshot, jobs: list[_Job]) -> list[tuple[F32, U8]]:
     """Each query's costs and rolls. Reading the codes takes longer than using them."""
-    factors, phases = np.array([each[0] for each in queries]), np.array([e[1] for e in queries])
-    wanted = reduce(np.logical_or, {id(passing): passing for *_, passing in queries}.values())
-    costs = np.empty((len(queries), snapshot.rows), np.float32)
+    factors = np.array([_factors(code) for code, _ in jobs])
+    phases = np.array([_PHASES * code[SCALE_WORD] * SCALE_UNIT**2 for code, _ in jobs], np.float32)
+    wanted = reduce(np.logical_or, {id(passing): passing for _, passing in jobs}.values())
+    costs = np.empty((len(jobs), snapshot.rows), np.float32)
     rolls = np.empty(costs.shape, np.uint8)
 
     def score(segment: Segment, first: int, start: int, stop: int) -> None:
         rows = wanted_blocks(wanted[first:], start, stop)
         _scan(segment.arrays["progression"], first, rows, factors, phases, costs, rolls)
+        if len(owners := segment.arrays["windows.rows"]):
+            low, high = owners.searchsorted([start, stop]).tolist()
+            places = low + np.flatnonzero(wanted[first + owners[low:high]])
+            low -= low % BLOCK
+            own = np.empty((len(jobs), padded(high - low)), np.float32)
+            own_rolls, blocks = np.empty(own.shape, np.uint8), np.unique(places - places % BLOCK)
+            _scan(segment.arrays["windows.codes"], -low, blocks, factors, phases, own, own_rolls)
+            _keep_better(own, own_rolls, places - low, first + owners[places], costs, rolls)
 
     snapshot.scan(score)
     return list(zip(costs, rolls, strict=True))
+
+
+@kernel
+def _keep_better(own: F32, own_rolls: U8, places: I64, rows: I64, costs: F32, rolls: U8) -> None:
+    """Give each row the cost and roll of its window at a place, if that is nearer."""
+    for query in range(len(costs)):
+        for at, row in enumerate(rows):
+            if own[query, places[at]] < costs[query, row]:
+                costs[query, row] = own[query, places[at]]
+                rolls[query, row] = own_rolls[query, places[at]]
 
 
 def _factors(code: I16) -> I32:

@@ -5,7 +5,6 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from coversieve.extract import FEATURES
-from coversieve.extract.progression import PROGRESSION
 from coversieve.progress import Progress
 from coversieve.store.manifest import FORMAT
 from coversieve_indexer import GRACE_SECONDS
@@ -41,13 +40,10 @@ def upgrade(
                 split(writer, segment)
                 progress.advance(int(segment.live.sum()))
             outdated = outdated or described_with_noise
-        computed = {
-            each.name: fill(
-                writer, each, workers, progress, outdated if each is PROGRESSION else None
-            )
-            for each in FEATURES
-            if each.input == "chroma"
-        }
+        computed = {}
+        for each in (feature for feature in FEATURES if feature.input == "chroma"):
+            stale = outdated if each.model_part == "descriptor" else None
+            computed[each.name] = fill(writer, each, workers, progress, stale)
         writer.amend(format=FORMAT)
         writer.publish()
         return Upgrade(

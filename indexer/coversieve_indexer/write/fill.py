@@ -57,7 +57,8 @@ def _computed(
     batches = np.array_split(rows, -(-len(rows) // _TRACKS_PER_BATCH))
     if compute := feature.compute_stored:
         states = ({feature.state_column: np.full(len(some), State.PRESENT)} for some in batches)
-        return map(or_, map_batched(partial(compute, segment), batches), states)
+        loaded = model.load()
+        return map(or_, map_batched(lambda some: compute(segment, some, loaded), batches), states)
     tracks = (list(map(segment.track, some.tolist())) for some in batches)
     work = partial(model.extract, names=[feature.name])
     if feature.model_part is None:
