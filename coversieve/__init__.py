@@ -25,12 +25,16 @@ if TYPE_CHECKING:
     from coversieve.errors import ServiceError as ServiceError
     from coversieve.errors import UnknownTrackError as UnknownTrackError
     from coversieve.formats import read as read
+    from coversieve.formats.exports import export as export
     from coversieve.lyrics import Lyrics as Lyrics
+    from coversieve.progress import Progress as Progress
     from coversieve.results import CatalogInfo as CatalogInfo
     from coversieve.results import ChromaBatch as ChromaBatch
     from coversieve.results import Match as Match
     from coversieve.results import MatchResult as MatchResult
+    from coversieve.results import Passage as Passage
     from coversieve.results import PruneResult as PruneResult
+    from coversieve.results import Timeline as Timeline
     from coversieve.results import TrackInfo as TrackInfo
     from coversieve.results import TrackPage as TrackPage
     from coversieve.results import WorkMatch as WorkMatch
@@ -59,6 +63,8 @@ _EXPORTS = {
     ],
     "audio.frames": ["from_chroma"],
     "formats": ["read"],
+    "formats.exports": ["export"],
+    "progress": ["Progress"],
     "lyrics": ["Lyrics"],
     "search.compare": ["compare"],
     "results": [
@@ -66,7 +72,9 @@ _EXPORTS = {
         "ChromaBatch",
         "Match",
         "MatchResult",
+        "Passage",
         "PruneResult",
+        "Timeline",
         "TrackInfo",
         "TrackPage",
         "WorkMatch",

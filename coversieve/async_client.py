@@ -68,6 +68,7 @@ class AsyncClient:
     prune_batch = _awaiting(Client.prune_batch)
     match = _awaiting(Client.match)
     match_batch = _awaiting(Client.match_batch)
+    timeline = _awaiting(Client.timeline)
     compare = _awaiting(Client.compare)
     tracks = _awaiting(Client.tracks)
     track = _awaiting(Client.track)

@@ -11,14 +11,17 @@ import numpy as np
 from coversieve.errors import InputError
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
-from coversieve.kernels.pool import parallel_map
 from coversieve.lyrics import Lyrics
 from coversieve.options import (
     CompareOptions,
+    FilterOptions,
     MatchOptions,
     PageOptions,
     PruneOptions,
+    SpanOptions,
+    TimelineOptions,
 )
+from coversieve.progress import Progress
 from coversieve.reject.lyrics import worded
 from coversieve.reject.pruner import Pruner
 from coversieve.results import (
@@ -27,14 +30,18 @@ from coversieve.results import (
     Match,
     MatchResult,
     PruneResult,
+    Timeline,
     TrackInfo,
     TrackPage,
 )
 from coversieve.search import listening, tracks
 from coversieve.search.compare import compare_pair
+from coversieve.search.excerpt import Excerpt
 from coversieve.search.filter import filtered
 from coversieve.search.hearing import Hearing
-from coversieve.search.match import match
+from coversieve.search.match import excerpt_of, match
+from coversieve.search.overlap import Text
+from coversieve.search.timeline import timeline
 from coversieve.searcher import Asked, Searcher
 from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
@@ -74,24 +81,55 @@ class Catalog(Searcher):
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
     def run_prune(self, query: Asked, options: PruneOptions) -> PruneResult:
-        return Pruner(filtered(Query.of(self.snapshot, query), options), options).result()
+        asked = self._query(query, options)
+        return Pruner(asked.hearing(excerpt_of(asked, options).track), options).result()
 
     def run_match(self, query: Asked, options: MatchOptions) -> MatchResult:
-        result = match(filtered(Query.of(self.snapshot, query), options), options)
+        result = match(self._query(query, options), options)
+        is_in_doubt = result.passing != 0 and not listening.is_sure(result.matches)
+        if is_in_doubt and (sung := self._with_words(query, options)):
+            return self.run_match(sung, options)
+        return result
+
+    def run_timeline(
+        self, query: Asked, options: TimelineOptions, progress: Progress | None = None
+    ) -> Timeline:
+        progress = progress or Progress()
+        result = timeline(self._query(query, options), options, progress)
+        is_in_doubt = result.passing != 0 and listening.has_gaps(result)
+        if is_in_doubt and (sung := self._with_words(query, options, progress)):
+            return self.run_timeline(sung, options, progress)
+        return result
+
+    def _query(self, query: Asked, options: FilterOptions) -> Query:
+        return filtered(Query.of(self.snapshot, query), options)
+
+    def _with_words(
+        self, query: Asked, options: SpanOptions, progress: Progress | None = None
+    ) -> Track | None:
+        """Audio that has no words, transcribed, if the catalog has some to weigh them with."""
         if not (isinstance(query, Track) and query.audio and not query.lyrics):
-            return result
-        if not listening.would_help(self.snapshot, result):
-            return result
-        return self.run_match(replace(query, lyrics=self._transcript_of(query.audio)), options)
+            return None
+        if not listening.can_hear(self.snapshot):
+            return None
+        (progress or Progress()).stage("Transcribing")
+        lyrics = listening.transcript(self.snapshot, query.audio, span=options.span)
+        return replace(query, lyrics=lyrics)
 
     def _transcript_of(self, audio: Audio) -> Lyrics:
         return listening.transcript(self.snapshot, audio)
 
     def run_compare(self, query: str | Track, track: str | Track, options: CompareOptions) -> Match:
-        pair = [Query.of(self.snapshot, side) for side in (query, track)]
-        features = parallel_map(tracks.of_query, pair)
-        hearing = Hearing.of(pair[0], features[0]) if pair[1].track.lyrics else None
-        return compare_pair([s.track for s in pair], features, options, pair[0].model, hearing)
+        ours, theirs = pair = [Query.of(self.snapshot, side) for side in (query, track)]
+        rows = {side.track: side.row for side in pair if side.row is not None}
+        features = tracks.of_rows(self.snapshot, np.array([*rows.values()], np.int64))
+
+        def own_words(heard: Track, own: tracks.TrackFeatures) -> Text | None:
+            hearing = Hearing.of(ours.hearing(heard), own)
+            return hearing.own_words(np.empty(0, np.int64), np.empty(0)) if hearing else None
+
+        stored, excerpt = dict(zip(rows, features, strict=True)), Excerpt.of(ours.track, options)
+        return compare_pair(excerpt, theirs.track, options, ours.model, stored, own_words)
 
     def run_search(self, options: PageOptions) -> TrackPage:
         rows, total = search(self.snapshot, options.q, options.offset + options.limit)

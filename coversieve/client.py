@@ -25,13 +25,22 @@ from coversieve.exchange import (
 )
 from coversieve.fields import Given, split
 from coversieve.lyrics import Lyrics
-from coversieve.options import CompareOptions, MatchOptions, Options, PageOptions, PruneOptions
+from coversieve.options import (
+    CompareOptions,
+    MatchOptions,
+    Options,
+    PageOptions,
+    PruneOptions,
+    TimelineOptions,
+)
+from coversieve.progress import Progress
 from coversieve.results import (
     CatalogInfo,
     ChromaBatch,
     Match,
     MatchResult,
     PruneResult,
+    Timeline,
     TrackInfo,
     TrackPage,
     labels_of,
@@ -96,6 +105,13 @@ class Client(Searcher, Editor[int]):
         return self._ask(MatchResult, "POST match", _fields(query) | _set(options))
 
     @_exchanging
+    def run_timeline(
+        self, query: Asked, options: TimelineOptions, progress: Progress | None = None
+    ) -> Exchange[Timeline]:
+        (progress or Progress()).stage("Waiting for the service")
+        return self._ask(Timeline, "POST timeline", _fields(query) | _set(options))
+
+    @_exchanging
     def run_prune_batch(
         self, queries: Iterable[Resolved], options: PruneOptions
     ) -> Exchange[list[PruneResult | CoversieveError]]:
@@ -158,7 +174,8 @@ class Client(Searcher, Editor[int]):
     def _transcript_of(self, audio: Audio) -> Exchange[Lyrics]:
         with rewound(audio) as file:
             features = yield from call(self._retries, "POST features", file.read(), lyrics=True)
-        return Lyrics(orjson.loads(features).get("lyrics", ""))
+        heard = orjson.loads(features)
+        return Lyrics(heard.get("lyrics", "")).timed(heard.get("lyrics_times"))
 
     def _write(self, method: str, track_id: str, body: Any) -> Exchange[int]:
         written = yield from self._ask(Written, f"{method} track", body, id=track_id)

@@ -1,7 +1,8 @@
 """The words of a recording."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from coversieve.boilerplate import sung
 from coversieve.errors import InputError
@@ -33,6 +34,22 @@ class Lyrics:
                 f"The lyrics have {len(self.text):,} characters, past the limit of "
                 f"{LONGEST_LYRICS:,}. Give the words of one recording."
             )
+
+    def between(self, start: float, end: float) -> "Lyrics | None":
+        """The timed lines that begin within these seconds, counted from the first."""
+        timed = zip(self.times, self.text.split("\n"), strict=False)
+        if not (kept := [(time - start, line) for time, line in timed if start <= time < end]):
+            return None
+        times, lines = zip(*kept, strict=True)
+        return replace(self, text="\n".join(lines), times=times)
+
+    def timed(self, times: Sequence[float] | None) -> "Lyrics":
+        """With the second at which each line begins."""
+        if times and len(times) != (lines := self.text.count("\n") + 1):
+            raise InputError(
+                f"The lyrics have {lines:,} lines and {len(times):,} times. Give one for each line."
+            )
+        return replace(self, times=tuple(times)) if times else self
 
     @classmethod
     def parse(cls, text: str) -> "Lyrics | None":

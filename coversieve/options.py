@@ -38,6 +38,8 @@ Layout = Literal["octave", "nnls"]
 Scale = Literal["amplitude_db", "power_db", "signed"]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Tolerance = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+Seconds = Annotated[float, Field(ge=0, strict=True)]
+TimelineFormat = Literal["csv", "cue", "vtt", "audacity"]
 Count = Annotated[int, Field(ge=0, le=2**40, strict=True)]
 Aligned = Annotated[int, Field(ge=1, le=MOST_ALIGNED, strict=True)]
 
@@ -250,7 +252,26 @@ class FilterOptions(Options):
     """No track that has any of these values."""
 
 
-class PrunerOptions(FilterOptions):
+class SpanOptions(Options):
+    """Which part of the query to hear. Times in a reply still count from its beginning."""
+
+    start: Seconds | None = None
+    """Hear the query from this second on."""
+    end: Seconds | None = None
+    """Hear the query up to this second."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end is not None and self.end <= (self.start or 0):
+            raise ValueError("end must be after start; both count from the query's beginning")
+        return self
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.start or 0, self.end or math.inf
+
+
+class PrunerOptions(SpanOptions, FilterOptions):
     """Which tracks a query keeps."""
 
     rejectors: Rejectors | None = None
@@ -288,7 +309,7 @@ class PruneOptions(PrunerOptions):
     """Add each candidate's score, and each rejector's count and time."""
 
 
-class CompareOptions(Options):
+class CompareOptions(SpanOptions):
     matcher: Matcher = DEFAULT_MATCHER
     """`learned` is ours. The others are the published methods."""
     explain: bool = False
@@ -312,12 +333,21 @@ class MatchOptions(CompareOptions, PrunerOptions):
             MOST_ALIGNED if self.max_loss else max(DEFAULT_SHORTLIST, self.top)
         )
 
+    @property
+    def has_own_candidates(self) -> bool:
+        return bool(self.rejectors or self.rule or self.max_loss)
+
     def pruning(self, by_words: bool = False) -> PruneOptions:
         """The prune that the shortlist is drawn from."""
         setting = {name: getattr(self, name) for name in PrunerOptions.model_fields}
-        if not (self.rejectors or self.rule or self.max_loss):
+        if not self.has_own_candidates:
             setting["rejectors"] = {"lyrics" if by_words else "progression": {"keep_fraction": 1}}
         return PruneOptions(**setting)
+
+
+class TimelineOptions(SpanOptions, FilterOptions):
+    explain: bool = False
+    """Add each passage's path."""
 
 
 class PageOptions(Options):

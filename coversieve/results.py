@@ -144,13 +144,22 @@ class Match(Labelled):
     """Whether it is a copy, a re-encoding or an excerpt of the query, or the other way round."""
     transposition: int
     """Semitones (0 to 11) to roll the query up to reach the track's key."""
+    tempo_ratio: float | None = None
+    """How many times as fast as the track the query plays, where they match best."""
     query_span: Pair
     """The start and end of the passage that matches best, in seconds. (0, 0) if none does."""
     track_span: Pair
     via: str | None = None
     """The ID of a surer match, if this is a cover only by its likeness to that one."""
+    too_short: bool = False
+    """Whether one of the two has too little music for `other` to mean anything."""
     path: list[Pair] | None = None
     """With `explain`: the pairs of seconds, in the query and in the track, that correspond."""
+
+    @property
+    def key_shift(self) -> int:
+        """The `transposition` the shorter way round, from -5 to 6."""
+        return (self.transposition + 5) % 12 - 5
 
 
 class WorkMatch(Result):
@@ -192,12 +201,40 @@ class MatchResult(Result):
     grounds: Grounds
     aligned: int
     """How many candidates were aligned."""
+    too_short: bool = False
+    """Whether the query has too little music for "no cover" to mean anything."""
     transcribed: bool = False
     """Whether the query's words were transcribed for this answer."""
     passing: int | None = None
     """With a filter: how many tracks pass it."""
     calibration: Promise | None = None
     """With `max_loss`: what the choice of candidates rests on."""
+    catalog_size: int
+    catalog_version: int
+
+
+class Passage(Match):
+    """A stretch of a query in which one work plays, with the track that it is most like."""
+
+    start: float
+    """In seconds from the beginning of the query."""
+    end: float
+
+
+class Timeline(Result):
+    passages: list[Passage]
+    """In time order. Nothing known plays in the gaps between them."""
+    start: float
+    """The first second that was heard."""
+    end: float
+    duration: float
+    """Of the whole query."""
+    too_short: bool = False
+    """Whether the query has too little music for a gap to mean anything."""
+    transcribed: bool = False
+    """Whether the query's words were transcribed for this answer."""
+    passing: int | None = None
+    """With a filter: how many tracks pass it."""
     catalog_size: int
     catalog_version: int
 

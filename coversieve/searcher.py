@@ -27,9 +27,19 @@ from coversieve.options import (
     ReadOptions,
     Rejectors,
     Rule,
+    TimelineOptions,
     checked,
 )
-from coversieve.results import CatalogInfo, ChromaBatch, Match, MatchResult, PruneResult, TrackPage
+from coversieve.progress import Progress
+from coversieve.results import (
+    CatalogInfo,
+    ChromaBatch,
+    Match,
+    MatchResult,
+    PruneResult,
+    Timeline,
+    TrackPage,
+)
 from coversieve.track import Audio, ChromaKind, Track
 
 QueryLike = str | os.PathLike[str] | bytes | IO[bytes] | Track | Lyrics | ArrayLike
@@ -67,6 +77,8 @@ class _PrunerArguments(About, total=False):
     where: FilterLike | None
     exclude: FilterLike | None
     explain: bool
+    start: float | None
+    end: float | None
 
 
 class PruneArguments(_PrunerArguments, total=False):
@@ -85,7 +97,8 @@ class Searcher(ABC):
     `frame_rate`, a `Track`, or `Lyrics` alone.
 
     Text names a track or a file, and is refused if it names one of each and they differ.
-    `id:NAME` is never a file, and a `Path` is never an ID.
+    `id:NAME` is never a file, and a `Path` is never an ID. `start` and `end` are the seconds
+    of the query to hear.
     """
 
     def prune(
@@ -99,12 +112,14 @@ class Searcher(ABC):
         exclude: FilterLike | None = None,
         limit: int | None = None,
         explain: bool = False,
+        start: float | None = None,
+        end: float | None = None,
         **about: Unpack[About],
     ) -> PruneResult:
         """The tracks that may be versions of the query, best first, as `POST /v1/prune` gives."""
         setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
-        filters = {"where": where, "exclude": exclude}
-        options = checked(PruneOptions, {**setting, **filters, "limit": limit, "explain": explain})
+        scope = {"where": where, "exclude": exclude, "start": start, "end": end}
+        options = checked(PruneOptions, {**setting, **scope, "limit": limit, "explain": explain})
         return self.run_prune(self._resolved(query, about), options)
 
     def match(
@@ -121,14 +136,34 @@ class Searcher(ABC):
         exclude: FilterLike | None = None,
         group_by: GroupBy | None = None,
         explain: bool = False,
+        start: float | None = None,
+        end: float | None = None,
         **about: Unpack[About],
     ) -> MatchResult:
         """The likeliest versions of the query, aligned with it, as `POST /v1/match` gives."""
         setting = {"rejectors": rejectors, "rule": rule, "max_loss": max_loss}
         aligning = {"top": top, "matcher": matcher, "shortlist": shortlist, "explain": explain}
-        filters = {"where": where, "exclude": exclude}
-        options = checked(MatchOptions, {**setting, **filters, **aligning, "group_by": group_by})
+        scope = {"where": where, "exclude": exclude, "start": start, "end": end}
+        options = checked(MatchOptions, {**setting, **scope, **aligning, "group_by": group_by})
         return self.run_match(self._resolved(query, about), options)
+
+    def timeline(
+        self,
+        query: QueryLike,
+        *,
+        where: FilterLike | None = None,
+        exclude: FilterLike | None = None,
+        explain: bool = False,
+        start: float | None = None,
+        end: float | None = None,
+        progress: Progress | None = None,
+        **about: Unpack[About],
+    ) -> Timeline:
+        """Which work plays when in a recording, as `POST /v1/timeline` gives."""
+        scope = {"where": where, "exclude": exclude, "start": start, "end": end}
+        options = checked(TimelineOptions, {**scope, "explain": explain})
+        (progress := progress or Progress()).stage("Reading the recording")
+        return self.run_timeline(self._resolved(query, about), options, progress)
 
     def prune_batch(
         self, queries: Iterable[QueryLike], **arguments: Unpack[PruneArguments]
@@ -151,10 +186,13 @@ class Searcher(ABC):
         *,
         matcher: Matcher = DEFAULT_MATCHER,
         explain: bool = False,
+        start: float | None = None,
+        end: float | None = None,
         **about: Unpack[About],
     ) -> Match:
         """Whether `track` is a version of `query`, and where they correspond."""
-        options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
+        asked = {"matcher": matcher, "explain": explain, "start": start, "end": end}
+        options = checked(CompareOptions, asked)
         ours, theirs = self._resolved(query, about), self._resolved(track, about)
         if isinstance(ours, Lyrics) or isinstance(theirs, Lyrics) or about.get("lyrics"):
             raise InputError("Compare two recordings. Give each its words as a `Track`'s `lyrics`.")
@@ -194,6 +232,11 @@ class Searcher(ABC):
 
     @abstractmethod
     def run_match(self, query: Asked, options: MatchOptions) -> MatchResult: ...
+
+    @abstractmethod
+    def run_timeline(
+        self, query: Asked, options: TimelineOptions, progress: Progress | None = None
+    ) -> Timeline: ...
 
     @abstractmethod
     def run_compare(

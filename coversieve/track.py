@@ -24,10 +24,7 @@ FRAME_RATE = 2.153
 """Frames a second of every stored chromagram."""
 MAX_DURATION = 6 * 3600
 """Seconds. Longer input nearly always means a wrong frame rate."""
-_CUTTING = (
-    "A duration cuts nothing. Leave it out, and to query with a passage, cut that first: "
-    "`ffmpeg -i FILE -ss START -t SECONDS clip.flac` for audio, or a slice of the frames."
-)
+_CUTTING = "A duration cuts nothing. Leave it out, and to hear a passage, give its start and end."
 
 
 class ChromaKind(StrEnum):
@@ -80,6 +77,11 @@ class Track:
         if self.tempo is not None and not 0 < self.tempo < math.inf:
             raise InputError(f"The tempo is {self.tempo:g}; give beats a minute above 0, or none.")
 
+    @property
+    def is_transcribed(self) -> bool:
+        """Whether its words were heard in the audio that it was read from."""
+        return bool(self.lyrics and self.lyrics.model and self.audio)
+
     def value(self, name: str) -> Any:
         """Of any field. Text that the track lacks is empty."""
         return getattr(self, name) if name in OWN_FIELDS else self.fields.get(name, "")
@@ -118,7 +120,10 @@ class Track:
         A listed duration that would cut the frames gives way to their length.
         """
         facts = {"duration": self._uncut_duration(), "tempo": self.tempo, "kind": self.kind.value}
-        words = {"lyrics": self.lyrics.text} if self.lyrics and self.lyrics.text else {}
+        words: dict[str, Any] = {}
+        if self.lyrics and self.lyrics.text:
+            words["lyrics"] = self.lyrics.text
+            words |= {"lyrics_times": list(self.lyrics.times)} if self.lyrics.times else {}
         return {"chroma": self.chroma.tolist(), "frame_rate": FRAME_RATE, **facts, **words}
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from coversieve.arrays import I32, I64
 
+_LONGEST_STEP = 6
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Alignment:
@@ -29,6 +31,13 @@ class Alignment:
             return cls(0.0, transposition, (0, 0), (0, 0), path)
         starts, stops = path[0].tolist(), (path[-1] + window).tolist()
         return cls(score, transposition, (starts[0], stops[0]), (starts[1], stops[1]), path)
+
+    @property
+    def slope(self) -> float | None:
+        """The reference's frames for each of the query's, apart from breaks in the music."""
+        steps = np.diff(self.path, axis=0)
+        ours, theirs = steps[steps.max(axis=1, initial=0) <= _LONGEST_STEP].sum(axis=0).tolist()
+        return theirs / ours if ours and theirs else None
 
     def placed(self, query_frames: I64, reference_frames: I64) -> "Alignment":
         """In the whole tracks, if only these frames of them were aligned."""

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from coversieve.align import chain
 from coversieve.align.alignment import Alignment
 from coversieve.align.chain import Costs
 from coversieve.align.inputs import as_chroma, optimal_transposition
-from coversieve.align.references import Keys, Scorer
+from coversieve.align.references import Cover, Keys, Scorer
 from coversieve.arrays import F32, I16, I32, U8, Array
 from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import parallel_map
-from coversieve.models.embedding import STRIDE, embed
+from coversieve.models.embedding import CHANNELS, DEPTH, STRIDE, embed
 from coversieve.models.equaliser import equalised
 from coversieve.models.matcher import MatcherWeights
 from coversieve.models.model import Model
@@ -30,11 +31,14 @@ _MORE_COSTS = np.array(
         Costs(threshold=0, cap=0, bend=0, jump=0),
         Costs(threshold=0.6, cap=0, bend=-0.35, jump=0),
         Costs(threshold=0, cap=0, bend=0, jump=np.inf),
-        Costs(threshold=0.45, cap=0, bend=-0.26, jump=0),
+        Costs(threshold=-0.4, cap=0, bend=0, jump=-5),
     ],
     np.float32,
 )
-"""For the three measures, and then for the distinctive span."""
+"""For the three measures, and then for as much of a cover as may correspond."""
+_PROFILE_POWER = 0.8
+"""Versions disagree, so a sum of their features grows more slowly than their number."""
+_LONGEST_STEP = 1.9
 
 
 _Window = tuple[int, int, Array]
@@ -56,31 +60,73 @@ class Prepared:
 
     measures: tuple[str, ...] = ("alignment", "distinctive_alignment", "best_passage")
 
-    def __init__(self, chromas: Sequence[Array], weights: MatcherWeights) -> None:
+    def __init__(
+        self,
+        chromas: Sequence[Array],
+        weights: MatcherWeights,
+        known: dict[int, list[_Window]] | None = None,
+    ) -> None:
+        self._chromas, known = chromas, {} if known is None else known
         self._layers, self._costs = weights.layers, weights.costs + _MORE_COSTS
-        self._references = parallel_map(lambda each: _as_columns(each, *self._layers), chromas)
+        keys = [xxh3_64_intdigest(each.tobytes()) for each in chromas]
+        new = {key: each for key, each in zip(keys, chromas, strict=True) if key not in known}
+        prepared = parallel_map(lambda each: _as_columns(each, *self._layers), list(new.values()))
+        known.update(zip(new, prepared, strict=True))
+        self._references = [known[key] for key in keys]
 
-    def scorer(self, query: U8) -> Scorer:
-        queries = _as_rows(query, *self._layers)
-        return lambda place, keys: max(
-            _measures(rows, columns, (height, width), keys, self._costs)
-            for (_, height, rows), (_, width, columns) in product(queries, self._references[place])
-        )
+    def scorer(self, query: U8, covers: Sequence[Cover] = ()) -> Scorer:
+        queries = self._profile(query, covers) if covers else _as_rows(query, *self._layers)
+        references, costs = self._references, self._costs
+
+        def score(place: int, keys: Keys) -> tuple[float, ...]:
+            best: tuple[float, ...] = ()
+            for _, height, rows in queries:
+                for _, width, columns in references[place]:
+                    best = max(best, _measures(rows, columns, height, width, *keys, costs))
+            return best
+
+        return score
 
     def alignments(self, query: Array, transpositions: dict[int, int]) -> list[Alignment]:
         queries, costs = _as_rows(query, *self._layers), Costs(*self._costs[0])
-        found = []
-        for place, key in transpositions.items():
+
+        def aligned(place: int) -> Alignment:
+            key = transpositions[place]
             score, z, starts = _best_windows(queries, self._references[place], key, costs)
             path = _traced(z, Costs(*self._costs[2]), starts)
-            found.append(Alignment.along(path, score, key, window=STRIDE))
-        return found
+            return Alignment.along(path, score, key, window=STRIDE)
 
-    def distinctive_span(self, query: U8, place: int, transposition: int) -> tuple[int, int]:
-        queries, costs = _as_rows(query, *self._layers), Costs(*self._costs[3])
+        return [*map(aligned, transpositions)]
+
+    def passages(self, query: U8, place: int, transposition: int) -> I32:
+        """The path of the best chain, with all its jumps."""
+        queries, costs = _as_rows(query, *self._layers), Costs(*self._costs[0])
         _, z, starts = _best_windows(queries, self._references[place], transposition, costs)
-        frames = _traced(z, costs, starts)[:, 1]
-        return (int(frames.min()), int(frames.max()) + STRIDE) if len(frames) else (0, 0)
+        return _traced(z, costs, starts)
+
+    def _profile(self, query: U8, covers: Sequence[Cover]) -> list[_Window]:
+        """What versions share adds up, and what is a performer's own or mere noise does not."""
+        own = _windows(query, *self._layers)[0][1]
+        rows, summed = chain.as_rows(own), own.copy()
+        for place, key, weight in covers:
+            theirs = _windows(self._chromas[place], *self._layers)[0][1]
+            z = chain.z_scores(rows, self._references[place][0][2], (len(own), len(theirs)), key)
+            _add_along(summed, theirs, chain.trace(z, Costs(*self._costs[3]))[0], key, weight)
+        summed -= summed.mean(axis=0)
+        scale = (1 + sum(each.weight for each in covers)) ** _PROFILE_POWER
+        longest = float(np.linalg.norm(summed, axis=1).max())
+        return [(0, len(own), chain.as_rows(summed / max(scale, longest / _LONGEST_STEP)))]
+
+
+@kernel
+def _add_along(summed: F32, features: F32, path: I32, transposition: int, weight: float) -> None:
+    """Add a reference's features in the query's key. A step that the path skips takes the next."""
+    for at, (step, theirs) in enumerate(path):
+        first = step - 1 if at and step - path[at - 1, 0] == 2 else step
+        for ours in range(first, step + 1 if theirs < len(features) else first):
+            for value in range(DEPTH):
+                rolled = (value + transposition * CHANNELS) % DEPTH
+                summed[ours, value] += weight * features[theirs, rolled]
 
 
 # Each track and each pair is one call, as threads lose much of their gain on shorter ones.
@@ -107,16 +153,24 @@ def _as_columns(chroma: Array, first: I32, bias: F32, second: I32) -> list[_Wind
 
 @kernel
 def _measures(
-    rows: I16, columns: I32, shape: tuple[int, int], keys: Keys, costs: F32
+    rows: I16,
+    columns: I32,
+    height: int,
+    width: int,
+    key: int,
+    second_key: int,
+    third_key: int,
+    costs: F32,
 ) -> tuple[float, float, float, int]:
-    """The best chain in the better key, the best of distinctive passages, and the best single."""
-    z, chosen = chain.z_scores(rows, columns, shape, keys[0]), 0
+    """The best chain in the best key, the best of distinctive passages, and the best single."""
+    z, chosen = chain.z_scores(rows, columns, (height, width), key), 0
     score = _chain_score(z, costs[0])
-    if keys[1] != keys[0]:
-        other = chain.z_scores(rows, columns, shape, keys[1])
-        other_score = _chain_score(other, costs[0])
-        if other_score > score:
-            z, score, chosen = other, other_score, 1
+    for number, other_key in ((1, second_key), (2, third_key)):
+        if other_key != key:
+            other = chain.z_scores(rows, columns, (height, width), other_key)
+            other_score = _chain_score(other, costs[0])
+            if other_score > score:
+                z, score, chosen = other, other_score, number
     return score, _chain_score(z, costs[1]), _chain_score(z, costs[2]), chosen
 
 

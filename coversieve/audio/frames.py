@@ -1,6 +1,7 @@
 """Brings chroma of any rate, layout and scale to the stored form."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,13 +36,15 @@ def from_chroma(
     layout: Layout | None = None,
     scale: Scale | None = None,
     lyrics: str | None = None,
+    lyrics_times: Sequence[float] | None = None,
 ) -> Track:
     """Make a track of a (frames, 12) or (12, frames) array of energies.
 
     The time axis is `frame_times` (each frame's start, in seconds), else `frame_rate`, else
     the frames spread over `duration`. A 12 × 12 array is taken as (frames, 12). A tempo of 0
     means unknown. Channels may come first, and there may be 36 bins; `layout` says what other
-    numbers of bins are, and `scale` what negative values are.
+    numbers of bins are, and `scale` what negative values are. `lyrics_times` are the seconds at
+    which the lines of `lyrics` begin.
     """
     given = {"frame_rate": frame_rate, "duration": duration, "first_pitch": first_pitch}
     options = checked(ArrayOptions, given | {"kind": kind, "layout": layout, "scale": scale})
@@ -61,7 +64,9 @@ def from_chroma(
     if not stored.any():
         raise InputError("The chroma is silent: every frame is zero. Compute it again from sound.")
     seconds, words = options.duration or float(edges[-1]), Lyrics.parse(lyrics or "")
-    return Track(stored, seconds, tempo or None, options.kind, lyrics=words)
+    return Track(
+        stored, seconds, tempo or None, options.kind, lyrics=words and words.timed(lyrics_times)
+    )
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

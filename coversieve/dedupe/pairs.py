@@ -14,16 +14,17 @@ from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
 from coversieve.kernels.pool import parallel_map
 from coversieve.kernels.sharing import map_batched
+from coversieve.models.cuts import LONGEST_WINDOW
 from coversieve.models.score import COVER_PROBABILITY
 from coversieve.options import DEFAULT_MATCHER, MatchOptions
 from coversieve.progress import Progress
-from coversieve.reject.pruner import Pruner
-from coversieve.search.copies import ALBUM_FRAMES, CLIP_FRAMES
-from coversieve.search.match import Found, search, weighed
+from coversieve.search.attempt import Attempt
+from coversieve.search.excerpt import Excerpt
+from coversieve.search.finder import CatalogFinder, Found
 from coversieve.search.rerank import Scored, rerank
 from coversieve.search.same_recording import as_copy
-from coversieve.search.shortlist import QUERY, alignments, prepare
-from coversieve.search.tracks import TrackFeatures, of_chroma
+from coversieve.search.shortlist import CLIP_FRAMES, QUERY, alignments, prepare
+from coversieve.search.tracks import TrackFeatures, of_chroma, of_query
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE
 
@@ -68,14 +69,21 @@ class Pairs:
 def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
     """A track that is known to be a copy is not matched again, and so is no step of a chain."""
     pairs, options = Pairs(list(range(snapshot.size))), MatchOptions(shortlist=shortlist)
-    pruning = options.pruning()
 
     def searched(rank: int) -> Found | None:
         if pairs.originals[rank] != rank:
             return None
         query = Query.of(snapshot, int(snapshot.id_order.rows[rank]))
-        found = search(query, Pruner(query, pruning).best, options, most_twins=shortlist)
-        return found._replace(scored=weighed(query, found, expand=False))
+        # An album is aligned whole, since a link through one of its songs must count for little.
+        finder = CatalogFinder(query, options, query.passing, None, shortlist, in_windows=False)
+        excerpt, own = Excerpt.of(query.track), of_query(query)
+        hearing, (candidates,) = (
+            finder.hearing(excerpt, own),
+            finder.candidates([own.code], 3 * shortlist),
+        )
+        found = finder.search(excerpt, own, candidates, shortlist, hearing)
+        direct = Attempt(excerpt, found.rows, found.scored.scores, found.scored)
+        return found._replace(scored=finder.with_words(direct, hearing).scored)
 
     progress.stage("Matching every track", snapshot.size)
     for rank, found in enumerate(map_batched(searched, range(snapshot.size))):
@@ -152,7 +160,7 @@ def _rest(
     snapshot: Snapshot, part: TrackFeatures, whole: TrackFeatures, span: tuple[int, int]
 ) -> Rest:
     rest, frames = _outside(whole, span), len(part.frames)
-    may_be_one_song = len(whole.frames) < ALBUM_FRAMES
+    may_be_one_song = len(whole.frames) < LONGEST_WINDOW
     if len(rest) < _SHORTEST_SONG or (frames < _SHORTEST_SONG and may_be_one_song):
         return Rest.SAME_SONG
     model = model_of(snapshot)

@@ -10,14 +10,15 @@ from coversieve.arrays import F64, I64, Bool
 from coversieve.evaluate.figures import Band, MatchFigures
 from coversieve.evaluate.metrics import WorkResampler, average_precision, cover_ranks
 from coversieve.evaluate.scoring import Trial
+from coversieve.extract.query import Query
 from coversieve.kernels.pool import parallel_map
-from coversieve.models.score import COVER_PROBABILITY, least_possible
+from coversieve.models.score import COVER_PROBABILITY, least_possible, log_probability
 from coversieve.options import MatchOptions, ProgressionOptions
 from coversieve.progress import Progress
 from coversieve.reject.progression import Progression
-from coversieve.search.match import search, weighed
-from coversieve.search.reply import best, probability_at
-from coversieve.search.rerank import Scored
+from coversieve.search.attempt import Hit
+from coversieve.search.match import all_findings, first_attempt
+from coversieve.search.reply import best
 
 _BAND_EDGES = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1)
 _AHEAD = 1000
@@ -75,34 +76,32 @@ def figures_of(
 
 
 def _outcome(trial: Trial, options: MatchOptions) -> Outcome:
-    query = trial.query
-    ranking = Progression(query, ProgressionOptions()).ranking
-
-    def candidates(limit: int) -> I64:
-        return ranking.best(min(limit, query.others))
-
-    def strangers(limit: int) -> I64:
-        rows = candidates(limit + len(trial.versions))
-        return rows[~np.isin(rows, trial.versions)][:limit]
-
-    found = search(query, candidates, options)
-    scored, is_version = weighed(query, found), np.isin(found.rows, trial.versions)
-    without_work = weighed(query, search(query, strangers, options, absent=trial.versions))
-    costs = ranking.costs.astype(np.float64)
-    costs[found.rows] = -scored.scores - _AHEAD
+    query, strangers = trial.query, trial.query.passing.copy()
+    strangers[trial.versions] = False
+    hits = _hits(query, options)
+    without_work = _hits(query.among(strangers), options, absent=trial.versions)
+    rows, log_odds = np.array([hit.row for hit in hits]), np.array([hit.log_odds for hit in hits])
+    costs = Progression(query, ProgressionOptions()).ranking.costs.astype(np.float64)
+    costs[rows] = -log_odds - _AHEAD
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])
+    versions = (hit for hit in best(hits, options.top) if not strangers[hit.row])
     return Outcome(
         precision=average_precision(ranks),
         first_rank=ranks[0],
-        version_probability=_highest(scored, filter(is_version.item, best(scored, options.top))),
-        stranger_probability=_highest(without_work, best(without_work, options.top)),
-        probabilities=scored.probabilities,
-        is_version=is_version,
+        version_probability=_highest(versions),
+        stranger_probability=_highest(best(without_work, options.top)),
+        probabilities=np.exp(log_probability(log_odds)),
+        is_version=np.isin(rows, trial.versions),
     )
 
 
-def _highest(scored: Scored, places: Iterable[int]) -> float:
-    return max((probability_at(scored, place) for place in places), default=0)
+def _hits(query: Query, options: MatchOptions, absent: I64 | None = None) -> list[Hit]:
+    finder, first, _ = first_attempt(query, options, absent)
+    return all_findings(first, finder).hits
+
+
+def _highest(hits: Iterable[Hit]) -> float:
+    return max((hit.probability for hit in hits), default=0)
 
 
 def _bands(probabilities: F64, is_version: Bool) -> list[Band]:

@@ -1,6 +1,6 @@
 """A track put to one version of a catalog, with the features that the catalog stores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from coversieve.store.lookup import row_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE, PITCHES, Track
 
-_CLIP_FRAMES = 45 * FRAME_RATE
+SHORT_FRAMES = 45 * FRAME_RATE
+"""So short a query often misses a version that the whole song would find."""
 
 
 class Selection(NamedTuple):
@@ -56,6 +57,16 @@ class Query:
         row = row_of(snapshot, query) if isinstance(query, str) else query
         return cls(snapshot, snapshot.track(row), row, as_stored=True)
 
+    def hearing(self, track: Track) -> "Query":
+        """With a part of its track, or that at another tempo."""
+        return self if track is self.track else replace(self, track=track, as_stored=False)
+
+    def among(self, passing: Bool) -> "Query":
+        """With only some of its candidates, by catalog row."""
+        if passing is self.passing:
+            return self
+        return replace(self, selection=Selection(passing, int(np.count_nonzero(passing))))
+
     @property
     def model(self) -> Model:
         return model_of(self.snapshot)
@@ -87,7 +98,7 @@ class Query:
         """Of a whole song, only if they say enough. A clip has little time to."""
         if not self._words:
             self._words.append(Words.of(self.track.lyrics))
-        (words,), is_clip = self._words[:1], len(self.track.chroma) < _CLIP_FRAMES
+        (words,), is_clip = self._words[:1], len(self.track.chroma) < SHORT_FRAMES
         is_enough = words.say_enough or (is_clip and len(words.stems.runs(3).hashes) > 0)
         return words if is_enough or self.is_only_words else None
 

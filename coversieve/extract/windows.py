@@ -1,18 +1,24 @@
 """The descriptor of each window that may hold a song, for tracks long enough to hold several."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from coversieve.arrays import I16, I64, U8, Array
 from coversieve.extract.feature import Feature, Values
+from coversieve.extract.query import Query
 from coversieve.models.code import WORDS, encode
 from coversieve.models.cuts import LONGEST_WINDOW, Cuts
 from coversieve.models.model import Model
 from coversieve.store.segment import BLOCK, Segment, interleave
+from coversieve.store.snapshot import Snapshot
 
 WINDOW = np.dtype([("span", np.int32, 2), ("code", np.int16, WORDS)])
 """The first frame and the one after the last, and their `progression`."""
+_WINDOWS_A_SONG = 3
+_OWNERS: WeakKeyDictionary[Snapshot, tuple[I64, I64]] = WeakKeyDictionary()
+"""The catalog rows that have windows, and how many each has."""
 
 
 def windows_of(chroma: U8, model: Model) -> Array:
@@ -32,6 +38,16 @@ def stored_windows(segment: Segment, row: int) -> Array:
     windows["span"] = segment.arrays["windows.spans"][places]
     windows["code"] = codes[places // BLOCK, :, places % BLOCK]
     return windows
+
+
+def further_songs(query: Query) -> int:
+    """About how many more songs than tracks its candidates hold."""
+    snapshot = query.snapshot
+    if snapshot not in _OWNERS:
+        held = (first + each.arrays["windows.rows"] for each, first in snapshot.placed())
+        _OWNERS[snapshot] = np.unique(np.concatenate([[], *held]).astype(int), return_counts=True)
+    rows, windows = _OWNERS[snapshot]
+    return int((windows[query.passing[rows] & (rows != query.row)] // _WINDOWS_A_SONG).sum())
 
 
 def _of_rows(segment: Segment, rows: I64, model: Model) -> Values:

@@ -1,5 +1,7 @@
 """What one cell of a table says, and how to write text so that it comes back the same."""
 
+import csv
+import io
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -9,6 +11,8 @@ from coversieve.track import normalize_id
 Mark = Literal[".", ","] | None
 """What a table puts before decimals, if that is known."""
 
+BYTE_ORDER_MARK = "\ufeff"
+"""Without it, Excel takes UTF-8 for the system's older encoding."""
 BLANKS = " \t\n\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u2060\ufeff"
 _NO_BREAK = str.maketrans("\xa0\u2007\u202f", "   ")
 _MISSING = {"#N/A", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
@@ -97,6 +101,13 @@ def cell_of(text: str) -> str:
         return guarded
     escaped = re.sub(rf"[{_CONTROL}\\';]", lambda found: f"\\x{ord(found[0]):02x}", text)
     return f"'{escaped}'"
+
+
+def row_of(cells: Iterable[str | float]) -> str:
+    """A line of a CSV file, without its end. Text is guarded, and numbers stay numbers."""
+    guarded = (cell_of(cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(guarded)
+    return line.getvalue()
 
 
 def text_of(cell: str) -> str:

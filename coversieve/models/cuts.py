@@ -51,7 +51,7 @@ class Window(NamedTuple):
     def overlap(self, other: "Window") -> float:
         """As a share of all that the two span."""
         shared = min(self.stop, other.stop) - max(self.start, other.start)
-        return max(shared, 0) / (self.length + other.length - shared)
+        return max(shared, 0) / max(self.length + other.length - shared, 1)
 
 
 class Cuts(NamedTuple):
@@ -82,6 +82,10 @@ class Cuts(NamedTuple):
         places = np.concatenate([[window.start], self.places[inside], [window.stop]])
         log_odds = np.pad(self.log_odds[inside], 1, constant_values=_MOST_LOG_ODDS)
         return Cuts(self.frames, places, log_odds)
+
+    def between(self, window: Window) -> "Cuts":
+        inside = (self.places >= window.start) & (self.places <= window.stop)
+        return Cuts(self.frames, self.places[inside], self.log_odds[inside])
 
     def spans(self) -> tuple[I64, F64]:
         """Each (start, stop) between two cuts, and the log chance that the cuts make it a song."""

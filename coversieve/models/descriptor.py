@@ -70,6 +70,10 @@ class Descriptor:
             feature_covariances(features, self._arrays["spans"]),
         ]
 
+    def network_vector(self, frames: U8) -> F32:
+        """The first of the `views` alone, as (21, 12). It needs nothing else to be fitted."""
+        return self._network(layers.input_planes(equalised(frames))).T
+
     def side_by_side(self, learned: F32, *covariances: F32) -> F32:
         """The `views`, each reduced to a unit vector, joined along their channels."""
         projected = (

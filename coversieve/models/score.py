@@ -16,6 +16,8 @@ from coversieve.results import ErrorRates, Grounds, Verdict
 
 COVER_PROBABILITY = 0.5
 """From here on, a match is reported as a cover."""
+SURE_PROBABILITY = 0.9
+"""From here on, no more effort is spent on finding one."""
 PAIR_PRIOR = math.log(1 / 99)
 """Log odds that two tracks which someone compares are versions."""
 CROWD = 15
@@ -34,22 +36,14 @@ Evidence = Mapping[str, Array]
 """Named terms, with a value for each pair. A term may be absent, or NaN for some pairs."""
 
 
-class ScoreModel(BaseModel, frozen=True):
-    """One matcher's fitted numbers."""
+class Fit(BaseModel, frozen=True):
+    """The numbers for queries of one length. A clip's evidence is worth other than a song's."""
 
-    units: dict[str, float]
-    """For each measure of the alignment: a value below which differences mean little."""
+    frames: int
     weights: dict[str, float]
     """For each term of the evidence."""
     log_versions: float
     """The log of how many versions a query is taken to have in a catalog, before listening."""
-    pooling: dict[str, float] = {}
-    """For each term by which a work's log odds differ from its best recording's."""
-    errors: dict[Subject, ErrorRates] = {}
-
-    def grounds(self, subject: Subject, among: int | None = None) -> Grounds:
-        errors = self.errors.get(subject)
-        return Grounds(cover=COVER_PROBABILITY, possible=least_possible(among), errors=errors)
 
     def weigh(self, evidence: Evidence) -> F64:
         """What is missing counts neither for a pair nor against it."""
@@ -68,6 +62,35 @@ class ScoreModel(BaseModel, frozen=True):
             usual = math.log(_CHANCE_DENSITY * tracks / CROWD)
             prior -= np.clip(np.sort(scores)[-CROWD] - usual, 0, _MOST_CROWDING)
         return prior
+
+
+class ScoreModel(BaseModel, frozen=True):
+    """One matcher's fitted numbers."""
+
+    units: dict[str, float]
+    """For each measure of the alignment: a value below which differences mean little."""
+    fits: list[Fit]
+    """From the shortest clips to whole songs."""
+    pooling: dict[str, float] = {}
+    """For each term by which a work's log odds differ from its best recording's."""
+    errors: dict[Subject, ErrorRates] = {}
+
+    def at(self, frames: int) -> Fit:
+        """For a query with so much music, between the two fits around it."""
+        lengths = [math.log(fit.frames) for fit in self.fits]
+        place = float(np.interp(math.log(frames), lengths, range(len(lengths))))
+        short, long, share = self.fits[int(place)], self.fits[math.ceil(place)], place % 1
+
+        def between(first: float, second: float) -> float:
+            return first + share * (second - first)
+
+        weights = {name: between(each, long.weights[name]) for name, each in short.weights.items()}
+        log_versions = between(short.log_versions, long.log_versions)
+        return Fit(frames=frames, weights=weights, log_versions=log_versions)
+
+    def grounds(self, subject: Subject, among: int | None = None) -> Grounds:
+        errors = self.errors.get(subject)
+        return Grounds(cover=COVER_PROBABILITY, possible=least_possible(among), errors=errors)
 
 
 def least_possible(among: int | None) -> float:

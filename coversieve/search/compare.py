@@ -1,11 +1,16 @@
 """One track against another, which needs no catalog."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import IO
 
 import numpy as np
 
+from coversieve import align
+from coversieve.arrays import I64
 from coversieve.errors import InputError
+from coversieve.extract.windows import windows_of
 from coversieve.formats.given import as_track, is_audio_content
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.model import Model
@@ -13,10 +18,14 @@ from coversieve.models.words import Words
 from coversieve.options import DEFAULT_MATCHER, CompareOptions, Matcher, ReadOptions, checked
 from coversieve.results import Match
 from coversieve.search import reply, tracks
-from coversieve.search.hearing import Hearing
+from coversieve.search.attempt import Attempt, hits_of
+from coversieve.search.excerpt import Excerpt
+from coversieve.search.focus import focused
+from coversieve.search.hearing import Heard
+from coversieve.search.match import all_findings
 from coversieve.search.overlap import Overlap, Text
 from coversieve.search.rerank import rerank
-from coversieve.search.shortlist import prepare
+from coversieve.search.shortlist import Shortlist, prepare
 from coversieve.search.tracks import TrackFeatures
 from coversieve.search.words import weigh_words
 from coversieve.track import Track
@@ -30,12 +39,16 @@ def compare(
     *,
     matcher: Matcher = DEFAULT_MATCHER,
     explain: bool = False,
+    start: float | None = None,
+    end: float | None = None,
 ) -> Match:
     """Whether `track` is a version of `query`, and where they correspond.
 
     Each is a file, audio as bytes, or a `Track` from `read`, `from_chroma` or `Catalog.track`.
+    `start` and `end` are the seconds of the query to hear.
     """
-    options = checked(CompareOptions, {"matcher": matcher, "explain": explain})
+    asked = {"matcher": matcher, "explain": explain, "start": start, "end": end}
+    options = checked(CompareOptions, asked)
     for given in (query, track):
         if not (isinstance(given, str | os.PathLike | Track) or is_audio_content(given)):
             raise InputError(
@@ -45,21 +58,61 @@ def compare(
     pair, model = [as_track(each, ReadOptions()) for each in (query, track)], Model.bundled()
     for each in pair:
         each.check_uncut()
-    features = parallel_map(lambda each: tracks.of_chroma(each.chroma, model), pair)
-    return compare_pair(pair, features, options, model)
+    return compare_pair(Excerpt.of(pair[0], options), pair[1], options, model)
 
 
 def compare_pair(
-    pair: list[Track],
-    features: list[TrackFeatures],
+    query: Excerpt,
+    track: Track,
     options: CompareOptions,
     model: Model,
-    hearing: Hearing | None = None,
+    stored: Mapping[Track, TrackFeatures] | None = None,
+    own_words: Callable[[Track, TrackFeatures], Text | None] = lambda *_: None,
 ) -> Match:
-    """`hearing` is the first track's in a catalog, which knows what words are common."""
-    scored = rerank(features[0], prepare(features[1:], options.matcher, model))
-    words = [Words.of(each.lyrics) for each in pair]
-    if all(each.say_enough for each in words):
-        own_words = hearing.own_words(np.empty(0, np.int64), np.empty(0)) if hearing else None
-        scored = weigh_words(scored, {0: Overlap.of(*map(Text.of, words))}, own_words)
-    return reply.matches(scored, [0], pair[0], lambda _: pair[1], options.explain)[0]
+    """A catalog has some features `stored`, and knows which of the query's words are its own."""
+
+    def features(side: Track) -> TrackFeatures:
+        return (stored or {}).get(side) or tracks.of_chroma(side.chroma, model)
+
+    ours, theirs = parallel_map(features, [query.track, track])
+    if theirs.windows is None and len(windows := windows_of(track.chroma, model)):
+        theirs = theirs._replace(windows=windows)
+    finder = _PairFinder(track, theirs, options.matcher, model, own_words)
+    first = finder.attempt(query, ours)
+    (hit,) = hits_of([first])
+    if not hit.copy:
+        (hit,) = all_findings(first, finder).hits
+    (found,) = reply.matches([hit], first.scored.prior, lambda _: track, options.explain)
+    too_short = reply.is_too_short(ours) or reply.is_too_short(theirs)
+    return found.model_copy(update={"too_short": too_short})
+
+
+@dataclass(frozen=True, eq=False)
+class _PairFinder:
+    track: Track
+    features: TrackFeatures
+    matcher: Matcher
+    model: Model
+    own_words: Callable[[Track, TrackFeatures], Text | None]
+    known: align.Known = field(default_factory=dict)
+
+    def among(self, rows: I64) -> "_PairFinder":
+        return self
+
+    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
+        return parallel_map(
+            lambda each: self.attempt(each, tracks.of_chroma(each.track.chroma, self.model)),
+            excerpts,
+        )
+
+    def attempt(self, excerpt: Excerpt, own: TrackFeatures) -> Attempt:
+        shortlist = self._prepared(focused(own, [self.features], self._prepared))
+        direct = rerank(own, shortlist, doubt=excerpt.doubt, is_as_played=excerpt.pace == 1)
+        scored, words = direct, [Words.of(each.lyrics) for each in (excerpt.track, self.track)]
+        if all(each.say_enough for each in words):
+            heard: Heard = {0: Overlap.of(*map(Text.of, words))}
+            scored = weigh_words(direct, heard, self.own_words(excerpt.track, own))
+        return Attempt(excerpt, np.zeros(1, np.int64), direct.scores, scored)
+
+    def _prepared(self, some: Sequence[TrackFeatures]) -> Shortlist:
+        return prepare(some, self.matcher, self.model, known=self.known)

@@ -1,51 +1,51 @@
 """Finds the copies on a shortlist: of the query, and of each other."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.arrays import F32, I64, Bool
 from coversieve.kernels.pool import parallel_map
+from coversieve.models.cuts import LONGEST_WINDOW
 from coversieve.models.descriptor import NEAR_COPY
 from coversieve.models.rolls import cosines
 from coversieve.search.same_recording import as_copy
-from coversieve.search.shortlist import PairFeatures, Shortlist
+from coversieve.search.shortlist import CLIP_FRAMES, PairFeatures, Shortlist
 from coversieve.search.tracks import TrackFeatures
-from coversieve.track import FRAME_RATE
 
-ALBUM_FRAMES = 600 * FRAME_RATE
-"""A longer track may hold several songs."""
-CLIP_FRAMES = 100 * FRAME_RATE
-"""A track up to this long may be a part of one."""
 _LEAST_COSINE = 0.85
 _WHOLES_TRIED = 3
 
 
+@dataclass(frozen=True, eq=False)
 class Copies:
     """Which tracks of a shortlist hold the query's recording. Each is checked on demand."""
 
-    def __init__(self, query: TrackFeatures, shortlist: Shortlist, pairs: PairFeatures) -> None:
-        self._query, self._tracks, self._keys = query, shortlist.tracks, pairs.transposition
-        self._may_be_copy = may_be_copies(pairs)
-        self._checked: dict[int, Alignment | None] = {}
+    query: TrackFeatures
+    tracks: Sequence[TrackFeatures]
+    transpositions: I64
+    may_be_copy: Bool
+    checked: dict[int, Alignment | None] = field(default_factory=dict)
 
     def at(self, place: int) -> Alignment | None:
-        if self._may_be_copy[place] and place not in self._checked:
-            track, key = self._tracks[place], int(self._keys[place])
-            copy = as_copy(self._query, track, key)
+        if self.may_be_copy[place] and place not in self.checked:
+            frames, key = len(self.query.frames), int(self.transpositions[place])
+            track = self.tracks[place].widened(frames)
+            copy = as_copy(self.query, track, key)
             # An album's descriptor says little about the key of any one song.
-            if not copy and key and max(len(track.frames), len(self._query.frames)) > ALBUM_FRAMES:
-                copy = as_copy(self._query, track, 0)
-            self._checked[place] = copy
-        return self._checked.get(place)
+            if not copy and key and max(len(track.frames), frames) > LONGEST_WINDOW:
+                copy = as_copy(self.query, track, 0)
+            self.checked[place] = copy
+        return self.checked.get(place)
 
     def check(self, places: I64) -> None:
         """Ahead of need, on all cores."""
-        parallel_map(self.at, places[self._may_be_copy[places]].tolist())
+        parallel_map(self.at, places[self.may_be_copy[places]].tolist())
 
     def found(self) -> dict[int, Alignment]:
-        return {place: copy for place, copy in sorted(self._checked.items()) if copy}
+        return {place: copy for place, copy in sorted(self.checked.items()) if copy}
 
 
 def original_of(shortlist: Shortlist, place: int, better: list[int], wholes: list[int]) -> int:

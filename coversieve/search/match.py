@@ -1,129 +1,108 @@
 """A query against a catalog, step by step."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from coversieve.arrays import I64, Bool
+from coversieve.arrays import I64
 from coversieve.errors import InputError
 from coversieve.extract.query import Query
-from coversieve.options import MOST_ALIGNED, MatchOptions
+from coversieve.models.cuts import LONGEST_WINDOW
+from coversieve.options import MatchOptions, SpanOptions
 from coversieve.reject.pruner import Pruner
-from coversieve.results import Match, MatchResult, WorkMatch
+from coversieve.results import Match, MatchResult, Promise, WorkMatch
 from coversieve.search import reply, tracks, works
-from coversieve.search.hearing import Hearing
-from coversieve.search.rerank import Scored, expand_query, rerank, update_prior
-from coversieve.search.retrieve import (
-    SLACK,
-    Candidates,
-    Retrieved,
-    retrieve,
-    with_more,
-    within_budget,
-)
-from coversieve.search.shortlist import is_leader, prepare
-from coversieve.search.words import weigh_words
+from coversieve.search.attempt import GLANCE, Attempt, Finder, Hit, hits_of
+from coversieve.search.excerpt import Excerpt
+from coversieve.search.finder import CatalogFinder
+from coversieve.search.passages import find_passages
+from coversieve.search.tempo import at_other_tempos
 
 
-class Found(NamedTuple):
-    retrieved: Retrieved
-    """All candidates, of which some may have been too many or too long to align."""
-    rows: I64
-    """The catalog row of each place on the shortlist."""
-    scored: Scored
-    """By harmony, each track on its own."""
-    hearing: Hearing | None
+class Findings(NamedTuple):
+    first: Attempt
+    """At all of the query as it is."""
+    hits: list[Hit]
+    songs: list[Hit]
+    """The best track of each song in a long query."""
 
 
 def match(query: Query, options: MatchOptions) -> MatchResult:
-    pruner = Pruner(query, options.pruning(query.is_only_words))
-    if pruner.promise and pruner.count > options.aligned():
-        raise InputError(
-            f"That max_loss keeps {pruner.count:,} tracks, more than the {options.aligned():,} "
-            "that can be aligned. Allow more loss, or leave max_loss out."
-        )
-    found = search(query, pruner.best, options, kept=pruner.kept)
-    matches, grouped = answer(query, found, weighed(query, found), options)
+    finder, first, promise = first_attempt(query, options)
+    findings = all_findings(first, finder)
+    matches, grouped = answer(query, findings, options)
     score_model = query.model.scores[options.matcher]
     return MatchResult(
         matches=matches,
         works=grouped,
         matcher=options.matcher,
-        grounds=score_model.grounds(options.group_by or "track", found.scored.among),
-        aligned=len(found.rows),
-        transcribed=bool(query.track.lyrics and query.track.lyrics.model and query.track.audio),
+        grounds=score_model.grounds(options.group_by or "track", first.scored.among),
+        aligned=len(findings.hits),
+        too_short=not query.is_only_words and reply.is_too_short(first.scored.query),
+        transcribed=query.track.is_transcribed,
         passing=query.selection.size if query.selection else None,
-        calibration=pruner.promise,
+        calibration=promise,
         catalog_size=query.snapshot.size,
         catalog_version=query.snapshot.manifest.version,
     )
 
 
-def search(
-    query: Query,
-    candidates: Candidates,
-    options: MatchOptions,
-    *,
-    kept: Callable[[], Bool] | None = None,
-    absent: I64 | None = None,
-    most_twins: int = MOST_ALIGNED,
-) -> Found:
-    """Retrieve, align and score a shortlist, on which copies take no other track's place.
-
-    Nor do the tracks that only their words bring to it, from among those `kept`. The words
-    of `absent` rows count for nothing.
-    """
-    own, count, spare = tracks.of_query(query), options.aligned(), 0
-    most_of_a_work = works.quota(count, options.top) if options.group_by else None
-    if (hearing := Hearing.of(query, own, absent)) and not query.is_only_words:
-        sharing = hearing.candidates(kept() if kept else query.passing)
-        by_words = retrieve(query.snapshot, own, sharing, count, most_of_a_work)
-        candidates, count = with_more(candidates, count, by_words)
-    while True:
-        retrieved = retrieve(query.snapshot, own, candidates, count + spare, most_of_a_work)
-        aligned = within_budget(own, retrieved, most_twins)
-        shortlist = prepare(aligned.tracks, options.matcher, query.model, aligned.leaders)
-        twins = int(np.count_nonzero(~is_leader(retrieved.leaders)))
-        scored = rerank(own, shortlist, query.others - twins)
-        # An excerpt is unlike its whole by descriptor, and only shows itself once aligned.
-        excerpts = np.count_nonzero(shortlist.is_leader & ~scored.is_witness)
-        if retrieved.is_all or spare == MOST_ALIGNED or excerpts <= spare + SLACK * count:
-            return Found(retrieved, aligned.rows, scored, hearing)
-        spare = min(2 * int(excerpts), MOST_ALIGNED)
+def first_attempt(
+    query: Query, options: MatchOptions, absent: I64 | None = None
+) -> tuple[Finder, Attempt, Promise | None]:
+    """With what further attempts are put to. The words of `absent` rows count for nothing."""
+    excerpt = excerpt_of(query, options)
+    heard, count = query.hearing(excerpt.track), options.aligned()
+    # So long a query is searched in windows. As a whole, it is like only its copies.
+    is_long = len(excerpt.track.chroma) > LONGEST_WINDOW
+    if options.has_own_candidates or query.is_only_words:
+        pruner = Pruner(heard, options.pruning(query.is_only_words))
+        if pruner.promise and pruner.count > count:
+            raise InputError(
+                f"That max_loss keeps {pruner.count:,} tracks, more than the {count:,} "
+                "that can be aligned. Allow more loss, or leave max_loss out."
+            )
+        finder, promise = CatalogFinder(query, options, pruner.kept(), absent), pruner.promise
+        count = min(count, GLANCE) if is_long and not promise else count
+        first = finder.attempt(excerpt, tracks.of_query(heard), pruner.best, count)
+    else:
+        finder, promise = CatalogFinder(query, options, query.passing, absent), None
+        (first,) = finder.attempts([excerpt], glance=is_long)
+    is_closed = options.shortlist and not excerpt.may_hold_several_songs
+    return finder.among(first.rows) if is_closed else finder, first, promise
 
 
-def weighed(query: Query, found: Found, expand: bool = True) -> Scored:
-    """The scores by all the evidence: the covers that were found, and then the words."""
-    scored, hearing, nearness = found.scored, found.hearing, None
-    if query.is_only_words and hearing:
-        scored = replace(scored, scores=np.zeros(len(found.rows)))
-        nearness = hearing.nearness(found.rows)
-    elif expand:
-        scored = update_prior(expand_query(scored))
-    if not hearing:
-        return scored
-    own_words = hearing.own_words(found.rows, scored.scores)
-    return weigh_words(scored, hearing.on_shortlist(found.rows), own_words, nearness)
+def excerpt_of(query: Query, options: SpanOptions) -> Excerpt:
+    if query.is_only_words and (options.start or options.end):
+        raise InputError("Words alone have no start or end. Leave those out, or give a recording.")
+    return Excerpt.of(query.track, options)
+
+
+def all_findings(first: Attempt, finder: Finder) -> Findings:
+    """With each song of a long query, or with other tempos if the first attempt is in doubt."""
+    if not first.excerpt.may_hold_several_songs:
+        return Findings(first, hits_of([first, *at_other_tempos([first], finder)[0]]), [])
+    found, attempts = find_passages(first.excerpt, first, finder)
+    return Findings(first, hits_of([first, *attempts]), [hit for _, hit in found])
 
 
 def answer(
-    query: Query, found: Found, scored: Scored, options: MatchOptions
+    query: Query, findings: Findings, options: MatchOptions
 ) -> tuple[list[Match], list[WorkMatch] | None]:
-    """The best matches, and with `group_by` the best works, whose recordings those then are."""
-    snapshot, rows = query.snapshot, found.rows.tolist()
+    """The best matches, and with `group_by` the best works, whose recordings those then are.
 
-    def worded(places: list[int]) -> list[Match]:
-        return reply.matches(
-            scored, places, query.track, lambda at: snapshot.track(rows[at]), options.explain
-        )
+    Each song of a long query is among them, however few were asked for.
+    """
+    first, hits, songs = findings
+    named = {hit.row for hit in songs if hit.log_odds >= 0 or hit.copy}
+
+    def worded(rows: set[int]) -> dict[int, Match]:
+        chosen = [hit for hit in hits if hit.row in rows]
+        found = reply.matches(chosen, first.scored.prior, query.snapshot.track, options.explain)
+        return dict(zip((hit.row for hit in chosen), found, strict=True))
 
     if not options.group_by:
-        return worded(reply.best(scored, options.top)), None
-    by_best = works.recordings(query, found.rows, found.scored.scores, scored)
-    ranked = works.pooled(by_best, query.model.scores[options.matcher].pooling)[: options.top]
-    listed = {place for work in ranked for place in work.places}
-    places = [place for place in scored.order.tolist() if place in listed]
-    matches = dict(zip(places, worded(places), strict=True))
-    return list(matches.values()), [works.worded(work, matches, scored.among) for work in ranked]
+        return [*worded(named | {h.row for h in reply.best(hits, options.top)}).values()], None
+    pooling = query.model.scores[options.matcher].pooling
+    ranked = works.pooled(works.recordings(query, hits), pooling)
+    ranked[options.top :] = [w for w in ranked[options.top :] if named.intersection(w.rows)]
+    matches = worded({row for work in ranked for row in work.rows})
+    return [*matches.values()], [works.worded(w, matches, first.scored.among) for w in ranked]

@@ -1,86 +1,95 @@
-"""Picks the best of a scored shortlist, and words them as matches."""
+"""Picks the best of what was found, and words them as matches."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import numpy as np
-
-from coversieve.arrays import Array
+from coversieve.align.alignment import Alignment
+from coversieve.extract.query import SHORT_FRAMES
 from coversieve.models.score import COVER_PROBABILITY, verdict_of
 from coversieve.results import Kind, Match, labels_of
-from coversieve.search.rerank import Scored
+from coversieve.search.attempt import Hit
+from coversieve.search.excerpt import Excerpt
 from coversieve.search.shortlist import QUERY, alignments
-from coversieve.track import FRAME_RATE, Track
+from coversieve.search.tracks import TrackFeatures
+from coversieve.track import Track
 
 
-def best(scored: Scored, top: int) -> list[int]:
-    """The places of the `top` best, not counting copies of the query or of a cover."""
-    places, recordings = [], set()
-    is_cover = scored.probabilities >= COVER_PROBABILITY
-    for place in scored.order.tolist():
-        if not scored.copies.at(place):
-            original = scored.originals[place]
-            recordings.add(original if is_cover[place] and original != QUERY else place)
+def best(hits: Sequence[Hit], top: int) -> list[Hit]:
+    """The `top` best, not counting copies of the query or of a cover."""
+    chosen, recordings = [], set()
+    for hit in hits:
+        if not hit.copy:
+            original = hit.attempt.scored.originals[hit.place]
+            is_of_a_cover = hit.log_odds >= 0 and original != QUERY
+            recordings.add(hit.attempt.rows[original] if is_of_a_cover else hit.row)
         if len(recordings) > top:
             break
-        places.append(place)
-    return places
+        chosen.append(hit)
+    return chosen
 
 
-def probability_at(scored: Scored, place: int) -> float:
-    return 1.0 if scored.copies.at(place) else float(scored.probabilities[place])
+def is_too_short(track: TrackFeatures) -> bool:
+    return len(track.frames) < SHORT_FRAMES
 
 
 def matches(
-    scored: Scored, places: list[int], query: Track, track_at: Callable[[int], Track], explain: bool
+    hits: Sequence[Hit], prior: float, track_at: Callable[[int], Track], explain: bool
 ) -> list[Match]:
-    keys = {place: int(scored.transpositions[place]) for place in places}
-    found = []
-    for place, alignment in zip(
-        keys, alignments(scored.query, scored.shortlist, keys), strict=True
-    ):
-        track, copy = track_at(place), scored.copies.at(place)
-        placed, probability = copy or alignment, probability_at(scored, place)
-        is_cover = probability >= COVER_PROBABILITY
-        is_led = is_cover and not copy and scored.via[place] >= 0
-        found.append(
-            Match(
-                **labels_of(track),
-                score=round(scored.scores[place], 4),
-                evidence=_evidence(scored, place),
-                shared_words=_shared_words(scored, place),
-                alignment_score=float(f"{alignment.score:.6g}"),
-                probability=float(f"{probability:.4g}"),
-                verdict=verdict_of(probability, copy is not None, scored.among),
-                is_cover=is_cover,
-                same_recording=copy is not None,
-                transposition=placed.transposition,
-                query_span=_seconds(placed.query_span, _end(query)),
-                track_span=_seconds(placed.reference_span, _end(track)),
-                via=track_at(scored.via[place]).id if is_led else None,
-                path=_seconds(placed.path, np.inf) if explain else None,
-            )
-        )
-    return found
+    """Scores are over one `prior`, so that they rise with the probabilities of any attempt."""
+    by_search: defaultdict[int, list[Hit]] = defaultdict(list)
+    for hit in hits:
+        by_search[id(hit.attempt)].append(hit)
+    aligned: dict[tuple[int, int], Alignment] = {}
+    for search, some in by_search.items():
+        scored, keys = some[0].attempt.scored, {hit.place: hit.transposition for hit in some}
+        found = alignments(scored.query, scored.shortlist, keys)
+        aligned.update(zip(((search, place) for place in keys), found, strict=True))
+    return [
+        _match(hit, aligned[id(hit.attempt), hit.place], prior, track_at, explain) for hit in hits
+    ]
 
 
-def _evidence(scored: Scored, place: int) -> dict[Kind, float]:
-    words = round(scored.lyrics.get(place, 0), 4)
-    harmony: dict[Kind, float] = {"harmony": round(round(scored.scores[place], 4) - words, 4)}
-    return harmony | {"lyrics": words} if place in scored.lyrics else harmony
+def _match(
+    hit: Hit, alignment: Alignment, prior: float, track_at: Callable[[int], Track], explain: bool
+) -> Match:
+    (query, rows, _, scored), place, track = hit.attempt, hit.place, track_at(hit.row)
+    placed, probability, theirs = hit.copy or alignment, hit.probability, Excerpt(track, track)
+    is_cover, slope = probability >= COVER_PROBABILITY, placed.slope
+    is_led = is_cover and not hit.copy and scored.via[place] >= 0
+    score = round(scored.scores[place] + (scored.prior - prior), 4)
+    path = None
+    if explain:
+        path = [
+            *zip(query.seconds(placed.path[:, 0]), theirs.seconds(placed.path[:, 1]), strict=True)
+        ]
+    return Match(
+        **labels_of(track),
+        score=score,
+        evidence=_evidence(score, scored.lyrics.get(place)),
+        shared_words=_shared_words(hit),
+        alignment_score=float(f"{alignment.score:.6g}"),
+        probability=float(f"{probability:.4g}"),
+        verdict=verdict_of(probability, hit.copy is not None, scored.among),
+        is_cover=is_cover,
+        same_recording=hit.copy is not None,
+        transposition=placed.transposition,
+        tempo_ratio=slope and round(slope / query.pace, 2),
+        query_span=query.seconds(placed.query_span) if len(placed.path) else (0, 0),
+        track_span=theirs.seconds(placed.reference_span),
+        via=track_at(int(rows[scored.via[place]])).id if is_led else None,
+        too_short=is_too_short(scored.query) or is_too_short(hit.track),
+        path=path,
+    )
 
 
-def _shared_words(scored: Scored, place: int) -> list[str]:
+def _evidence(score: float, words: float | None) -> dict[Kind, float]:
+    if words is None:
+        return {"harmony": score}
+    return {"harmony": round(score - round(words, 4), 4), "lyrics": round(words, 4)}
+
+
+def _shared_words(hit: Hit) -> list[str]:
     """Any two songs share a few by chance."""
-    overlap = scored.overlaps.get(place)
-    is_telling = overlap and overlap.share(scored.shortlist.model.words) > 0
+    overlap = hit.attempt.scored.overlaps.get(hit.place)
+    is_telling = overlap and overlap.share(hit.attempt.scored.shortlist.model.words) > 0
     return overlap.phrases() if overlap and is_telling else []
-
-
-def _end(track: Track) -> float:
-    """Its duration, unless a stated one would cut off frames."""
-    return max(track.duration, (len(track.chroma) - 1) / FRAME_RATE)
-
-
-def _seconds(frames: Sequence[int] | Array, end: float) -> Any:
-    return np.minimum(np.divide(frames, FRAME_RATE), end).round(2).tolist()

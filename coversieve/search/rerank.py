@@ -1,27 +1,18 @@
-"""Scores a shortlist, and then lets the covers that were found speak for the others."""
+"""Scores a shortlist, each track on its own."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from coversieve.arrays import F64, I64, Bool
-from coversieve.kernels.pool import parallel_map
-from coversieve.models.score import COVER_PROBABILITY, CROWD, PAIR_PRIOR, log_probability
-from coversieve.search import evidence, tracks
-from coversieve.search.copies import Copies, original_of
+from coversieve.models.cuts import SONG_FRAMES
+from coversieve.models.score import CROWD, PAIR_PRIOR, log_probability
+from coversieve.search import evidence
+from coversieve.search.copies import Copies, may_be_copies, original_of
 from coversieve.search.overlap import Overlap
-from coversieve.search.shortlist import PairFeatures, Shortlist, measure, passage
+from coversieve.search.shortlist import PairFeatures, Shortlist, measure
 from coversieve.search.tracks import TrackFeatures
-from coversieve.track import PITCHES
-
-ANCHORS = 2
-"""How many of the query's best matches are themselves compared with the shortlist."""
-ANCHOR_REACH = 64
-"""How many tracks, the nearest by descriptor, each of those is aligned with."""
-_LEAST_ANCHOR_PROBABILITY = 0.01
-_SURE_ANCHOR_PROBABILITY = 0.3
-_LONGEST_SONG = 1.5
-"""A track this many times as long as the query and its other covers may hold further songs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +22,7 @@ class Scored:
     query: TrackFeatures
     shortlist: Shortlist
     among: int | None
-    """The shortlist is the best of so many tracks, or else one that someone chose."""
+    """The shortlist is the best of so many songs, or else one that someone chose."""
     scores: F64
     prior: float
     transpositions: I64
@@ -56,57 +47,40 @@ class Scored:
         return np.argsort(-self.scores, kind="stable")
 
 
-def rerank(query: TrackFeatures, shortlist: Shortlist, among: int | None = None) -> Scored:
+def rerank(
+    query: TrackFeatures,
+    shortlist: Shortlist,
+    among: int | None = None,
+    *,
+    doubt: float = 0,
+    is_as_played: bool = True,
+) -> Scored:
+    """`doubt` lowers the prior. A query whose tempo was changed has no copies."""
     pairs = measure(query, shortlist)
-    scores, copies = _scores(pairs, shortlist), Copies(query, shortlist, pairs)
-    originals, is_witness = _originals(shortlist, among, scores, copies)
-    prior, direct = _prior(shortlist, among, scores[is_witness]), np.full(len(scores), -1)
-    keys = pairs.transposition
+    scores, keys = scores_of(pairs, shortlist), pairs.transposition
+    copies = Copies(query, shortlist.tracks, keys, may_be_copies(pairs) & is_as_played)
+    originals, is_witness = _originals(query, shortlist, among, scores, copies)
+    prior, direct = prior_of(query, shortlist, among, scores[is_witness]), np.full(len(scores), -1)
     return Scored(
-        query, shortlist, among, scores, prior, keys, copies, originals, is_witness, direct
+        query, shortlist, among, scores, prior - doubt, keys, copies, originals, is_witness, direct
     )
 
 
-def expand_query(scored: Scored) -> Scored:
-    """Let a track score by way of a likely cover that it resembles more than it does the query.
-
-    Both links must hold, and for one passage of the cover, so the track gets the product of
-    their probabilities. That is below the cover's own: a query with no cover never gains one.
-    """
-    shortlist, order, direct = scored.shortlist, scored.order, scored.probabilities
-    anchors = order[_single_songs(scored, direct >= _LEAST_ANCHOR_PROBABILITY)[order]][:ANCHORS]
-    keys = dict(zip(anchors.tolist(), scored.transpositions[anchors].tolist(), strict=True))
-
-    def from_passage(anchor: int) -> PairFeatures:
-        # A passage can run on into the next song of a medley. That only reorders faint matches.
-        is_sure = bool(direct[anchor] >= _SURE_ANCHOR_PROBABILITY)
-        chroma = passage(scored.query, shortlist, anchor, keys[anchor], distinctive=is_sure)
-        return measure(tracks.of_chroma(chroma, shortlist.model), shortlist, ANCHOR_REACH)
-
-    scores, via = scored.scores.copy(), scored.via.copy()
-    transpositions = scored.transpositions.copy()
-    for anchor, pairs in zip(keys, parallel_map(from_passage, list(keys)), strict=True):
-        links = _scores(pairs, shortlist)
-        links += _prior(shortlist, scored.among, links[scored.is_witness])
-        both = log_probability(scored.scores[anchor] + scored.prior) + log_probability(links)
-        indirect = both - np.log(-np.expm1(both)) - scored.prior
-        better = indirect > scores
-        better[anchor] = False
-        scores[better] = indirect[better]
-        led = better & (direct < COVER_PROBABILITY)
-        transpositions[led], via[led] = (keys[anchor] + pairs.transposition[led]) % PITCHES, anchor
-    return replace(scored, scores=scores, transpositions=transpositions, via=via)
+def scores_of(pairs: PairFeatures, shortlist: Shortlist) -> F64:
+    return evidence.scores(pairs, shortlist.model.scores[shortlist.matcher])
 
 
-def update_prior(scored: Scored) -> Scored:
-    """A song with k covers found is k times as likely as another to have one more."""
-    probabilities = scored.probabilities
-    found = probabilities[_single_songs(scored, probabilities >= COVER_PROBABILITY)].sum()
-    return replace(scored, prior=scored.prior + np.log(max(found, 1)))
+def prior_of(query: TrackFeatures, shortlist: Shortlist, among: int | None, scores: F64) -> float:
+    if among is not None:
+        fit = shortlist.model.scores[shortlist.matcher].at(len(query.frames))
+        return fit.catalog_prior(scores, among)
+    # Each song of an album has its own chance of a false resemblance.
+    held = shortlist.tracks[0].all_frames
+    return PAIR_PRIOR - (0 if held is None else math.log(max(len(held) / SONG_FRAMES, 1)))
 
 
 def _originals(
-    shortlist: Shortlist, among: int | None, scores: F64, copies: Copies
+    query: TrackFeatures, shortlist: Shortlist, among: int | None, scores: F64, copies: Copies
 ) -> tuple[I64, Bool]:
     """With the witnesses. Only the best can count towards a prior, so only they are checked."""
     originals, is_witness = shortlist.leaders.copy(), shortlist.is_leader
@@ -116,7 +90,7 @@ def _originals(
     wholes: list[int] = []
     for place in order.tolist():
         if prior is None and len(better) == CROWD:
-            prior = _prior(shortlist, among, scores[better])
+            prior = prior_of(query, shortlist, among, scores[better])
             copies.check(np.flatnonzero(scores + prior >= 0))
         if prior is not None and scores[place] + prior < 0:
             break
@@ -129,19 +103,3 @@ def _originals(
             originals[originals == place] = original
             wholes += [original] * (original not in wholes)
     return originals, is_witness
-
-
-def _scores(pairs: PairFeatures, shortlist: Shortlist) -> F64:
-    return evidence.scores(pairs, shortlist.model.scores[shortlist.matcher])
-
-
-def _prior(shortlist: Shortlist, among: int | None, scores: F64) -> float:
-    model = shortlist.model.scores[shortlist.matcher]
-    return PAIR_PRIOR if among is None else model.catalog_prior(scores, among)
-
-
-def _single_songs(scored: Scored, chosen: Bool) -> Bool:
-    """Those of the chosen witnesses that are no album, which may hold another one again."""
-    frames, chosen = scored.shortlist.frames, chosen & scored.is_witness
-    song = max(len(scored.query.frames), frames[chosen].min() if chosen.any() else 0)
-    return np.asarray(chosen & (frames <= _LONGEST_SONG * song))

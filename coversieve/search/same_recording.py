@@ -38,10 +38,18 @@ def as_copy(query: TrackFeatures, track: TrackFeatures, key: int | None = None) 
     """
     if key is None:
         key = int(cosines(*(decode(each.code[None])[0] for each in (query, track))).argmax())
+    firsts = np.array([query.frames[0], track.frames[0]], np.int32)
+    query, track = (_cropped(each) for each in (query, track))
     query = query._replace(chroma=query.chroma.take(ROLLS[key], axis=1))
     step = 1 if len(query.frames) <= len(track.frames) else -1
     found = _shared_part(*(query, track)[::step])
-    return Alignment.along(found[0][:, ::step], found[1], key) if found else None
+    return Alignment.along(found[0][:, ::step] + firsts, found[1], key) if found else None
+
+
+def _cropped(track: TrackFeatures) -> TrackFeatures:
+    """A window's track may last hours."""
+    first, last = track.frames[0], track.frames[-1]
+    return track._replace(chroma=track.chroma[first : last + 1], frames=track.frames - first)
 
 
 def _shared_part(short: TrackFeatures, long: TrackFeatures) -> tuple[I32, float] | None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from coversieve import align
 from coversieve.align.alignment import Alignment
-from coversieve.align.references import References
-from coversieve.arrays import F32, F64, I64, U8, Bool
+from coversieve.align.references import Cover, References
+from coversieve.arrays import F32, F64, I64, Bool
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.code import WORDS, decode
 from coversieve.models.harmony import movement
@@ -17,9 +17,13 @@ from coversieve.models.model import Model
 from coversieve.models.rolls import cosines
 from coversieve.options import Matcher
 from coversieve.search.tracks import TrackFeatures
+from coversieve.track import FRAME_RATE
 
-KEY_MARGIN = 0.1
-"""A second key is aligned too if the descriptor puts its cosine this near the best."""
+CLIP_FRAMES = 100 * FRAME_RATE
+"""A track up to this long may be a part of a song."""
+_KEY_MARGINS = np.array([0, 0.1, 0])
+"""The second and third keys are aligned too if the descriptor puts them so near the best."""
+_CLIP_KEY_MARGINS = np.array([0, 0.3, 0.3])
 QUERY = -1
 """In place of a leader: the track is a twin of the query."""
 
@@ -68,7 +72,11 @@ class PairFeatures(NamedTuple):
 
 
 def prepare(
-    tracks: Sequence[TrackFeatures], matcher: Matcher, model: Model, leaders: I64 | None = None
+    tracks: Sequence[TrackFeatures],
+    matcher: Matcher,
+    model: Model,
+    leaders: I64 | None = None,
+    known: align.Known | None = None,
 ) -> Shortlist:
     codes = np.array([track.code for track in tracks], np.int16).reshape(-1, WORDS)
     return Shortlist(
@@ -76,7 +84,7 @@ def prepare(
         np.arange(len(tracks)) if leaders is None else leaders,
         matcher,
         model,
-        align.prepare(matcher, [track.music for track in tracks], model),
+        align.prepare(matcher, [track.music for track in tracks], model, known),
         *decode(codes),
         frames=np.array([len(track.frames) for track in tracks], np.int64),
         varieties=np.array([track.variety for track in tracks]),
@@ -84,20 +92,26 @@ def prepare(
     )
 
 
-def measure(query: TrackFeatures, shortlist: Shortlist, nearest: int | None = None) -> PairFeatures:
+def measure(
+    query: TrackFeatures,
+    shortlist: Shortlist,
+    nearest: int | None = None,
+    covers: Sequence[Cover] = (),
+) -> PairFeatures:
     """With `nearest`, only so many leaders and their twins are aligned. The rest align by 0."""
+    music, names = query.music, shortlist.references.measures
     vector, hub = decode(query.code[None])
     by_key = cosines(vector, shortlist.vectors)[0]
-    keys = np.argsort(-by_key, axis=1, kind="stable")[:, :2]
+    keys = np.argsort(-by_key, axis=1, kind="stable")[:, :3]
     likeliest = np.take_along_axis(by_key, keys, axis=1)
-    keys = np.where(likeliest < likeliest[:, :1] - KEY_MARGIN, keys[:, :1], keys)
+    margins = _CLIP_KEY_MARGINS if len(music) <= CLIP_FRAMES else _KEY_MARGINS
+    keys = np.where(likeliest > likeliest[:, :1] - margins, keys, keys[:, :1])
     aligned = places = np.arange(len(keys))
     if nearest is not None:
         order = np.argsort(shortlist.hubs - likeliest[:, 0], kind="stable")
         aligned = places[np.isin(shortlist.leaders, order[shortlist.is_leader[order]][:nearest])]
 
-    music, names = query.music, shortlist.references.measures
-    scorer, tried = shortlist.references.scorer(music), list(map(tuple, keys.tolist()))
+    scorer, tried = shortlist.references.scorer(music, covers), list(map(tuple, keys.tolist()))
     outcomes = np.zeros((len(keys), len(names) + 1))
     found = parallel_map(lambda place: scorer(place, tried[place]), aligned.tolist())
     outcomes[aligned] = np.reshape(found, (-1, len(names) + 1))
@@ -120,15 +134,3 @@ def alignments(query: TrackFeatures, shortlist: Shortlist, keys: dict[int, int])
     """With the tracks at some places, each given with its transposition."""
     found = zip(keys, shortlist.references.alignments(query.music, keys), strict=True)
     return [each.placed(query.frames, shortlist.tracks[place].frames) for place, each in found]
-
-
-def passage(
-    query: TrackFeatures, shortlist: Shortlist, place: int, key: int, distinctive: bool
-) -> U8:
-    """The frames of a track that match the query best, or from first to last distinctively."""
-    track, references = shortlist.tracks[place], shortlist.references
-    if distinctive:
-        start, stop = references.distinctive_span(query.music, place, key)
-    else:
-        start, stop = references.alignments(query.music, {place: key})[0].reference_span
-    return track.music[start : max(stop, 1)]

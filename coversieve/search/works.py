@@ -2,17 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F64, I64, U64
+from coversieve.arrays import I64, U64
 from coversieve.extract.query import Query
 from coversieve.models.score import least_possible, log_probability, verdict_of
 from coversieve.results import Match, WorkMatch
-from coversieve.search.rerank import Scored
+from coversieve.search.attempt import Hit
 from coversieve.store.metadata import NO_VALUE
 from coversieve.store.snapshot import Snapshot
 
@@ -24,7 +24,7 @@ _LEAST_SCORE = -3.0
 
 
 class Work(NamedTuple):
-    places: list[int]
+    rows: list[int]
     """Of the recordings to list, best first."""
     log_odds: float
     terms: dict[str, float]
@@ -56,21 +56,24 @@ def pooling_terms(scores: list[float], recordings: int) -> dict[str, float]:
     }
 
 
-def recordings(query: Query, rows: I64, direct: F64, scored: Scored) -> list[Work]:
-    """A shortlist's works by their best recordings. `direct` scores owe nothing to each other."""
-    members: defaultdict[int, list[int]] = defaultdict(list)
-    keys, probabilities = works_of(query.snapshot, rows).tolist(), scored.probabilities
-    for place in scored.order.tolist():
-        members[keys[place]].append(place)
-    found, possible = [], least_possible(scored.among)
-    for places, size in zip(members.values(), _sizes(query, list(members)), strict=True):
+def recordings(query: Query, hits: Sequence[Hit]) -> list[Work]:
+    """The works that were found, by their best recordings."""
+    members: defaultdict[int, list[Hit]] = defaultdict(list)
+    keys = works_of(query.snapshot, np.array([hit.row for hit in hits], np.int64))
+    for key, hit in zip(keys.tolist(), hits, strict=True):
+        members[key].append(hit)
+    found = []
+    for (best, *others), size in zip(members.values(), _sizes(query, list(members)), strict=True):
         # Copies of one recording say no more than it does.
-        heard = [places[0], *(place for place in places[1:] if scored.is_witness[place])]
-        terms = pooling_terms(direct[heard].tolist(), max(size - len(places), 0) + len(heard))
-        copies = [place for place in places if scored.copies.at(place)]
-        likely = (at for at in places if probabilities[at] >= possible)
-        log_odds = np.inf if copies else scored.scores[places[0]] + scored.prior
-        found.append(Work(list(dict.fromkeys([*copies, *likely] or places[:1])), log_odds, terms))
+        heard = [best, *(hit for hit in others if hit.attempt.scored.is_witness[hit.place])]
+        scores = [hit.attempt.direct[hit.place] - hit.attempt.excerpt.doubt for hit in heard]
+        terms = pooling_terms(scores, max(size - 1 - len(others), 0) + len(heard))
+        copies = [hit.row for hit in (best, *others) if hit.copy]
+        possible = least_possible(best.attempt.scored.among)
+        least = math.log(possible / (1 - possible))
+        likely = (hit.row for hit in (best, *others) if hit.log_odds >= least)
+        rows = list(dict.fromkeys([*copies, *likely] or [best.row]))
+        found.append(Work(rows, np.inf if copies else best.log_odds, terms))
     return found
 
 
@@ -94,7 +97,7 @@ def _sizes(query: Query, works: list[int]) -> list[int]:
 
 
 def worded(work: Work, matches: Mapping[int, Match], among: int | None) -> WorkMatch:
-    own = [matches[place] for place in work.places]
+    own = [matches[row] for row in work.rows]
     probability = float(np.exp(log_probability(np.array(work.log_odds))))
     return WorkMatch(
         work_id=own[0].work_id,

@@ -4,6 +4,7 @@ The queries are the train works that neither the descriptor nor the matcher has 
 excerpts, against the whole train split. Run it again after training either.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,20 +20,24 @@ from coversieve.arrays import F64, U8, Bool
 from coversieve.models.code import decode
 from coversieve.models.model import BUNDLED_MODEL, Model
 from coversieve.models.rolls import cosines
-from coversieve.models.score import ScoreModel
+from coversieve.models.score import Fit, ScoreModel
 from coversieve.options import Matcher
 from coversieve.search import evidence
 from coversieve.search.shortlist import PairFeatures, measure, prepare
 from coversieve.search.tracks import TrackFeatures, of_chroma
-from coversieve.track import FRAME_RATE
 from coversieve_indexer.training.train_split import Work, seen_and_unseen
 
 SHORTLIST = 100
-EXCERPT_SECONDS = (10, 120)
-FALSE_REPORTS = 0.01 / 3
-"""The share of whole queries that may report a cover when their own work is left out.
+CLIP_FRAMES = (24, 65, 160)
+"""Clips of about these lengths get a fit each: 11, 30 and 75 seconds."""
+SONG_FRAMES = 340
+"""The fit to whole songs holds from this length on."""
+CLIPS = 3
+"""Of each length and song."""
+FALSE_REPORTS, FALSE_CLIP_REPORTS = 0.01 / 3, 0.01 / 2
+"""The shares of queries that may report a cover when their own work is left out.
 
-It is a third of what is promised, since some collections hold more songs that are alike.
+They are well under the promised 1%, since some collections hold more songs that are alike.
 """
 STRANGER_WEIGHT = 10
 """It makes the fit closest among the high scores, where a cover is reported or not."""
@@ -43,7 +48,8 @@ _TAIL = 0.1
 
 class Trial(NamedTuple):
     query: TrackFeatures
-    is_whole: bool
+    length: int
+    """That of the fit which it is for."""
     shortlist: list[TrackFeatures]
     is_version: Bool
     others: int
@@ -58,64 +64,80 @@ def trials(seen: list[Work], unseen: list[Work], chance: np.random.Generator) ->
     vectors, hubs = decode(np.array([each.code for each in tracks]))
     for own in np.flatnonzero(works < len(unseen)):
         whole, is_version = tracks[own], works == works[own]
-        for query in (whole, of_chroma(_excerpt(whole.chroma, chance), model)):
+        clips = [(n, _clip(whole.chroma, n, chance)) for n in CLIP_FRAMES for _ in range(CLIPS)]
+        for length, query in [(SONG_FRAMES, whole), *((n, of_chroma(c, model)) for n, c in clips)]:
             costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
             costs[own] = np.inf
             best = np.argsort(costs)[:SHORTLIST]
             counts = len(tracks) - 1, int(is_version.sum()) - 1
-            yield Trial(query, query is whole, [tracks[i] for i in best], is_version[best], *counts)
+            yield Trial(query, length, [tracks[i] for i in best], is_version[best], *counts)
 
 
-def _excerpt(chroma: U8, chance: np.random.Generator) -> U8:
-    frames = round(FRAME_RATE * np.exp(chance.uniform(*np.log(EXCERPT_SECONDS))))
+def _clip(chroma: U8, length: int, chance: np.random.Generator) -> U8:
+    frames = round(length * np.exp(chance.uniform(-0.4, 0.4)))
     start = chance.integers(max(len(chroma) - frames, 1))
     return chroma[start : start + frames]
 
 
-def _regress(values: F64, is_version: Bool, counts: F64) -> F64:
-    """Logistic regression, in which the first column, the alignment's score, must count."""
+def _regress(values: F64, is_version: Bool, counts: F64, measures: int) -> F64:
+    """Logistic regression, whose first columns are the alignment's `measures`.
+
+    The first of them must count, and none may count against a pair.
+    """
     signed = values * np.where(is_version, 1, -1)[:, None]
 
     def loss(weights: F64) -> tuple[float, F64]:
         margins = signed @ weights
         return -counts @ log_expit(margins), -(counts * expit(-margins)) @ signed
 
-    bounds = [(LEAST_ALIGNMENT_WEIGHT, None), *[(None, None)] * (len(values.T) - 1)]
+    least = [LEAST_ALIGNMENT_WEIGHT, *[0] * (measures - 1), *[None] * (len(values.T) - measures)]
+    bounds = [(each, None) for each in least]
     settled = {"ftol": 1e-14}
     best = minimize(loss, np.ones(len(bounds)), jac=True, bounds=bounds, options=settled)
     return np.asarray(best.x)
 
 
 def fit(trials: list[Trial], measured: list[PairFeatures]) -> ScoreModel:
+    by_length: defaultdict[int, list[tuple[Trial, PairFeatures]]] = defaultdict(list)
+    for trial, pairs in zip(trials, measured, strict=True):
+        by_length[trial.length].append((trial, pairs))
+    whole = [pairs.alignment for _, pairs in by_length[SONG_FRAMES]]
+    units = {
+        name: round(float(np.median(np.concatenate([each[name] for each in whole]))) / 4, 5)
+        for name in whole[0]
+    }
+    fits = [_fit(length, by_length[length], units) for length in sorted(by_length)]
+    return ScoreModel(units=units, fits=fits)
+
+
+def _fit(length: int, measured: list[tuple[Trial, PairFeatures]], units: dict[str, float]) -> Fit:
     """A logistic regression on the shortlists, less the log odds of a version among all pairs.
 
     Each query's versions together weigh the same, or a few much covered songs would decide.
     """
-    units = {
-        name: round(float(np.median(np.concatenate([m.alignment[name] for m in measured]))) / 4, 5)
-        for name in measured[0].alignment
-    }
-    terms = [evidence.evidence(each, units) for each in measured]
+    trials = [trial for trial, _ in measured]
+    terms = [evidence.evidence(pairs, units) for _, pairs in measured]
     values = np.vstack([np.column_stack(list(each.values())) for each in terms])
     is_version = np.concatenate([trial.is_version for trial in trials])
     usual = np.mean([trial.versions for trial in trials])
     counts = np.concatenate(
         [np.where(t.is_version, usual / max(t.versions, 1), STRANGER_WEIGHT) for t in trials]
     )
-    weights = dict(zip(terms[0], _regress(values, is_version, counts).tolist(), strict=True))
+    fitted = _regress(values, is_version, counts, len(units))
+    weights = dict(zip(terms[0], fitted.tolist(), strict=True))
     weights["bias"] -= np.log(np.mean([t.versions / t.others for t in trials]) / STRANGER_WEIGHT)
     rounded = {name: round(weight, 4) for name, weight in weights.items()}
-    odds = ScoreModel(units=units, weights=rounded, log_versions=0)
+    odds = Fit(frames=length, weights=rounded, log_versions=0)
 
-    best_by_chance = []
-    for trial, each in zip(trials, measured, strict=True):
-        if trial.is_whole:
-            scores = evidence.scores(each, odds)[~trial.is_version]
-            best_by_chance.append(scores.max() + odds.catalog_prior(scores, trial.others))
+    best_by_chance, alone = [], ScoreModel(units=units, fits=[odds])
+    for trial, pairs in measured:
+        scores = evidence.scores(pairs, alone)[~trial.is_version]
+        best_by_chance.append(scores.max() + odds.catalog_prior(scores, trial.others))
     # So far out, a quantile would rest on three queries. The tail is close to exponential.
     edge = np.quantile(best_by_chance, 1 - _TAIL)
     scale = np.mean([best - edge for best in best_by_chance if best > edge])
-    log_versions = -edge - scale * np.log(_TAIL / FALSE_REPORTS)
+    allowed = FALSE_REPORTS if length == SONG_FRAMES else FALSE_CLIP_REPORTS
+    log_versions = -edge - scale * np.log(_TAIL / allowed)
     return odds.model_copy(update={"log_versions": round(float(log_versions), 4)})
 
 

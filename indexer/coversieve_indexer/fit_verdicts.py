@@ -27,11 +27,10 @@ from coversieve.kernels.pool import parallel_map
 from coversieve.models.model import BUNDLED_MODEL, Model
 from coversieve.models.score import Subject
 from coversieve.options import DEFAULT_MATCHER, Matcher, MatchOptions, ReadOptions
-from coversieve.reject.pruner import Pruner
 from coversieve.results import ErrorRates, TrackInfo, Verdict
 from coversieve.search import works
 from coversieve.search.filter import filtered
-from coversieve.search.match import search, weighed
+from coversieve.search.match import all_findings, first_attempt
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE
 from coversieve_indexer.ingest.options import IndexOptions
@@ -72,9 +71,9 @@ def _ranking(snapshot: Snapshot, row: int, with_own_work: bool) -> Ranking:
     exclude = None if with_own_work else {"work_id": [query.track.work_id]}
     options = MatchOptions(group_by="work", exclude=exclude)
     query = filtered(query, options)
-    found = search(query, Pruner(query, options.pruning()).best, options)
-    best = works.recordings(query, found.rows, found.scored.scores, weighed(query, found))[:RIVALS]
-    keys = works.works_of(snapshot, np.array([row, *(found.rows[w.places[0]] for w in best)]))
+    finder, first, _ = first_attempt(query, options)
+    best = works.recordings(query, all_findings(first, finder).hits)[:RIVALS]
+    keys = works.works_of(snapshot, np.array([row, *(work.rows[0] for work in best)]))
     terms = [list(work.terms.values()) for work in best]
     return Ranking(np.array([w.log_odds for w in best]), np.array(terms), keys[1:] == keys[0])
 

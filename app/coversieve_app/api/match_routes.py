@@ -1,12 +1,19 @@
-"""The routes that align: a query against the catalog, and one pair."""
+"""The routes that align: a query against the catalog, one pair, and a timeline."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, Query, Response
 from pydantic import BaseModel, Field, SkipValidation
 
-from coversieve import Catalog, Match, MatchResult
-from coversieve.options import CompareOptions, MatchOptions, Options, checked
+from coversieve import Catalog, Match, MatchResult, Timeline, export
+from coversieve.options import (
+    CompareOptions,
+    MatchOptions,
+    Options,
+    TimelineFormat,
+    TimelineOptions,
+    checked,
+)
 from coversieve_app.api import limits
 from coversieve_app.api.batches import batch_reply
 from coversieve_app.api.bodies import BoundedRoute
@@ -37,6 +44,9 @@ _MATCH_EXAMPLES = examples(
 _BATCH_EXAMPLES = examples(
     {"Two queries": {"queries": [{"track_id": EXAMPLE_ID}, {"features": EXAMPLE_FEATURES}]}}
 )
+_TIMELINE_EXAMPLES = examples({"By features": {"features": EXAMPLE_FEATURES}})
+_TEXT, _MEDIA_TYPES = "text/plain", {"csv": "text/csv", "vtt": "text/vtt"}
+_EXPORTS = {kind: {"schema": {"type": "string"}} for kind in (_TEXT, *_MEDIA_TYPES.values())}
 _COMPARE_EXAMPLES = examples(
     {
         "Two tracks of the catalog": {
@@ -61,6 +71,10 @@ class MatchBatchRequest(Options):
 
 class MatchBatchReply(BaseModel):
     results: list[MatchResult | Failure]
+
+
+class TimelineRequest(TimelineOptions, RecordingFields):
+    pass
 
 
 class CompareRequest(CompareOptions):
@@ -107,5 +121,19 @@ def match_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         found = live.current().run_compare(*pair, request)
         metrics.count_verdict("compare", found.verdict)
         return json_reply(found)
+
+    @router.post("/timeline", response_model=Timeline, responses={200: {"content": _EXPORTS}})
+    def timeline(
+        request: Annotated[TimelineRequest, Body(openapi_examples=_TIMELINE_EXAMPLES)],
+        format: Annotated[TimelineFormat | None, Query(description="In place of JSON.")] = None,
+        name: Annotated[
+            str, Query(max_length=limits.ID_LENGTH, description="The file that a cue sheet names.")
+        ] = "recording.wav",
+    ) -> Response:
+        """Which work plays when, in a recording of up to six hours."""
+        found = live.current().run_timeline(request.recording(), request)
+        if format is None:
+            return json_reply(found)
+        return Response(export(found, format, name), media_type=_MEDIA_TYPES.get(format, _TEXT))
 
     return router

@@ -84,6 +84,7 @@ LANE_OF_PATH = {
     "/v1/compare": "match",
     "/v1/prune/batch": "bulk",
     "/v1/match/batch": "bulk",
+    "/v1/timeline": "bulk",
     "/v1/chroma": "bulk",
     "/v1/features": "audio",
 }

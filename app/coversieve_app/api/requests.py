@@ -27,6 +27,8 @@ class Features(ArrayOptions):
     """Beats a minute. Left out or 0: unknown."""
     lyrics: Words | None = None
     """The recording's words, as plain text or LRC."""
+    lyrics_times: Numbers | None = None
+    """The second at which each line of plain lyrics begins."""
 
     def track(self) -> Track:
         track = from_chroma(**dict(self))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class _Stated(Options):
     query_duration: Positive | None = None
-    """The seconds that a bare chroma array lasts. It does not cut the query."""
+    """The seconds that a bare chroma array lasts. To hear a part, use --start and --end."""
     query_tempo: Positive | None = None
     """The tempo of a query file, in beats a minute."""
     words: str | None = None
@@ -35,6 +35,7 @@ class _Stated(Options):
 
 
 Stated = Annotated[_Stated, Flags()]
+StatedOfOne = Annotated[_Stated, Flags("query_duration", "transcribe", "no_transcribe")]
 Queries = Annotated[
     list[str] | None,
     Argument(
@@ -73,6 +74,14 @@ def opened(
     return Catalog.open(folder)
 
 
+def about(stated: _Stated, read: ReadOptions) -> dict[str, Any]:
+    """What the flags say of a query's file."""
+    facts = {name.removeprefix("query_"): value for name, value in stated if value}
+    facts |= {"lyrics": facts.pop("words")} if "words" in facts else {}
+    facts |= {"transcribe": False} if facts.pop("no_transcribe", False) else {}
+    return read.model_dump(exclude_unset=True) | facts
+
+
 @dataclass(frozen=True)
 class Session(Generic[Result]):
     catalog: "Catalog"
@@ -85,11 +94,7 @@ class Session(Generic[Result]):
 
     @property
     def about(self) -> dict[str, Any]:
-        """What the flags say of a query's file."""
-        stated = {name.removeprefix("query_"): value for name, value in self.stated if value}
-        stated |= {"lyrics": stated.pop("words")} if "words" in stated else {}
-        stated |= {"transcribe": False} if stated.pop("no_transcribe", False) else {}
-        return self.read.model_dump(exclude_unset=True) | stated
+        return about(self.stated, self.read)
 
     def is_folder(self, name: str) -> bool:
         """As with a file, one that holds music and has a track's name is refused."""

@@ -1,17 +1,13 @@
 """Matches as a spreadsheet, with one row a query."""
 
-import codecs
-import csv
-import io
 import sys
 from collections.abc import Iterable
 
 from coversieve.catalog import Catalog
-from coversieve.formats.cells import cell_of
+from coversieve.formats.cells import BYTE_ORDER_MARK, row_of
 from coversieve.options import ID_PREFIX
 from coversieve.results import Match, MatchResult
 from coversieve_app.cli.batch import Answer
-from coversieve_app.cli.match_text import key_shift
 from coversieve_indexer.ingest.sources import printable
 
 _COLUMNS = (
@@ -32,8 +28,7 @@ class Sheet:
 
     def write(self, answer: Answer[MatchResult]) -> None:
         if not self._is_headed:
-            # Without the mark, Excel takes UTF-8 for the system's older encoding.
-            sys.stdout.buffer.write(codecs.BOM_UTF8)
+            sys.stdout.buffer.write(BYTE_ORDER_MARK.encode())
             _write_row(self._columns)
             self._is_headed = True
         cells: _Cells = {"query": answer.name, "verdict": "error", "error": answer.error}
@@ -48,18 +43,20 @@ class Sheet:
 
 
 def _findings(result: MatchResult) -> _Cells:
+    denial = "too_short" if result.too_short else "other"
     if not result.works:
-        return {"verdict": "other"}
+        return {"verdict": denial}
     by_id = {match.id: match for match in result.matches}
     work, *others = result.works
     best = by_id[work.tracks[0]]
-    cells = _named(best) | {"verdict": work.verdict, "probability": round(work.probability, 4)}
+    verdict = denial if work.verdict == "other" else work.verdict
+    cells = _named(best) | {"verdict": verdict, "probability": round(work.probability, 4)}
     cells |= {f"fields.{name}": value for name, value in best.fields.items()}
     cells["shared_words"] = " / ".join(best.shared_words)
     if best.query_span[1]:
         ends = ("query_start", "query_end", "track_start", "track_end")
         cells |= zip(ends, map(_time, (*best.query_span, *best.track_span)), strict=True)
-        cells["key_shift"] = key_shift(best)
+        cells["key_shift"] = best.key_shift
     versions = [match for match in result.matches if match.verdict in ("cover", "possible")]
     if work.verdict == "copy" and versions:
         version = max(versions, key=lambda match: match.probability)
@@ -85,7 +82,5 @@ def _time(seconds: float) -> str:
 
 
 def _write_row(cells: Iterable[str | float]) -> None:
-    """Text is guarded, and numbers stay numbers."""
-    row = (cell_of(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
-    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(row)
-    sys.stdout.buffer.write(line.getvalue().encode())
+    row = row_of(printable(cell) if isinstance(cell, str) else cell for cell in cells)
+    sys.stdout.buffer.write(f"{row}\n".encode())

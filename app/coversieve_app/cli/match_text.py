@@ -7,7 +7,7 @@ from coversieve_app.cli import asking
 from coversieve_app.cli.output import clock, complain, inert, print_table
 
 if TYPE_CHECKING:
-    from coversieve import Match, MatchResult, WorkMatch
+    from coversieve import Match, MatchResult, Timeline, WorkMatch
     from coversieve.results import Grounds
 
 _OF_TRACKS = {
@@ -28,9 +28,12 @@ _OF_PAIRS = {
     "possible": "Possibly versions of one song: worth a listen.",
     "other": "No cover was found.",
 }
-_TRACK_COLUMNS = ("id", "probability", "shift", "in query", "in track", "title", "artist")
+_TOO_SHORT = "This is too short to rule out a cover. Try a minute of music or more."
+_TRACK_COLUMNS = ("id", "probability", "shift", "tempo", "in query", "in track", "title", "artist")
 _RECORDINGS_SHOWN = 3
 """Of a work."""
+_LEAST_GAP = 10
+"""Seconds."""
 
 
 def show_matches(result: "MatchResult", by_words: bool = False) -> None:
@@ -41,7 +44,8 @@ def show_matches(result: "MatchResult", by_words: bool = False) -> None:
     # A few words are never sure of a song, but whoever typed them wants those that have them.
     finds_words = by_words and any(each.shared_words for each in result.matches)
     if verdicts.isdisjoint({"cover", "possible"}) and not finds_words:
-        print("No cover was found" + (", only copies.\n" if "copy" in verdicts else ".\n"))
+        denial = "No cover was found" + (", only copies." if "copy" in verdicts else ".")
+        print(_TOO_SHORT if result.too_short else denial, end="\n\n")
     headings = _OF_TRACKS | ({"cover": "Other versions:"} if "copy" in verdicts else {})
     others = {"other": "The nearest by these words:"} if finds_words else {}
     for verdict, heading in (headings | others).items():
@@ -60,9 +64,31 @@ def show_matches(result: "MatchResult", by_words: bool = False) -> None:
 
 
 def show_comparison(found: "Match", grounds: "Grounds") -> None:
-    print(_OF_PAIRS[found.verdict])
+    print(_TOO_SHORT if found.too_short and found.verdict == "other" else _OF_PAIRS[found.verdict])
     _print_matches([found])
     print(f"\n{_worded(grounds, 'pairs of different songs')}")
+
+
+def show_timeline(timeline: "Timeline") -> None:
+    if timeline.passing == 0:
+        print(asking.NONE_PASS)
+        return
+    if not timeline.passages:
+        print(_TOO_SHORT if timeline.too_short else "No known song was found.")
+        return
+    rows, reached = [], timeline.start
+    for each in (*timeline.passages, None):
+        if (start := each.start if each else timeline.end) - reached >= _LEAST_GAP:
+            rows.append(
+                (clock(reached), clock(start), "(unknown)", *[""] * (len(_TRACK_COLUMNS) + 1))
+            )
+        if each:
+            rows.append(
+                (clock(each.start), clock(each.end), each.verdict, *_cells(each), each.work_id)
+            )
+            reached = each.end
+    print_table(("start", "end", "verdict", *_TRACK_COLUMNS, "work"), rows)
+    _print_details(timeline.passages)
 
 
 def _worded(grounds: "Grounds", trials: str) -> str:
@@ -102,9 +128,10 @@ def _print_works(works: Sequence["WorkMatch"], matches: Sequence["Match"]) -> No
 
 
 def _cells(match: "Match") -> tuple[str, ...]:
-    shift = f"{key_shift(match):+d}" if match.transposition else "0"
+    shift = f"{match.key_shift:+d}" if match.transposition else "0"
     passages = _passage(match.query_span), _passage(match.track_span)
-    return match.id, _percent(match.probability), shift, *passages, match.title, match.artist
+    how = shift, f"{match.tempo_ratio:.2f}" if match.tempo_ratio else ""
+    return match.id, _percent(match.probability), *how, *passages, match.title, match.artist
 
 
 def _print_details(matches: Sequence["Match"]) -> None:
@@ -115,11 +142,6 @@ def _print_details(matches: Sequence["Match"]) -> None:
             landmarks = [*each.path[: -1 : -(-len(each.path) // 8)], each.path[-1]]
             pairs = (f"{clock(here)}={clock(there)}" for here, there in landmarks)
             print(inert(f"Path {each.id}".strip() + ":"), *pairs)
-
-
-def key_shift(match: "Match") -> int:
-    """Semitones from the query's key to the track's, the shorter way."""
-    return (match.transposition + 5) % 12 - 5
 
 
 def _percent(probability: float) -> str:

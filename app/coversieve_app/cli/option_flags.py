@@ -22,6 +22,8 @@ from coversieve.options import (
 
 _UNITS = {
     "duration": "SECONDS",
+    "start": "SECONDS",
+    "end": "SECONDS",
     "tempo": "BPM",
     "rate": "HZ",
     "pitch": "NOTE",

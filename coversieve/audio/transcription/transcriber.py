@@ -1,6 +1,7 @@
 """A loaded model, and a recording's way through it."""
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -48,16 +49,24 @@ class Transcriber:
         self._suppressed = sorted({*usually_suppressed} - {*self._ids(f"{_NOTE} {_NOTE}")})
 
     def transcribe(
-        self, audio: BinaryIO | str | os.PathLike[str], *, max_duration: float = MAX_DURATION
+        self,
+        audio: BinaryIO | str | os.PathLike[str],
+        *,
+        max_duration: float = MAX_DURATION,
+        span: tuple[float, float] = (0, math.inf),
     ) -> Lyrics:
-        """The words in a file of audio or video. Their text is empty if nobody sings."""
+        """The words in a file of audio or video, or around a `span` of seconds in it.
+
+        Their text is empty if nobody sings.
+        """
         if isinstance(audio, str | os.PathLike):
             with Path(audio).open("rb") as file:
-                return self.transcribe(file, max_duration=max_duration)
+                return self.transcribe(file, max_duration=max_duration, span=span)
 
         def mixed_by(downmix: Downmix) -> Lyrics:
             with open_audio(audio, max_duration=max_duration) as sound:
-                return self._lyrics(windows(sound.blocks(SAMPLE_RATE, downmix)))
+                every = windows(sound.blocks(SAMPLE_RATE, downmix))
+                return self._lyrics(w for w in every if span[0] - w.seconds < w.start < span[1])
 
         lyrics = mixed_by(plain := Downmix())
         return mixed_by(Downmix(polarity=-1)) if plain.is_inverted else lyrics

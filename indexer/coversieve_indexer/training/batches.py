@@ -13,6 +13,15 @@ SPLICED_SHARE = 0.375
 MOST_ALIGNED_PAIRS = 40_000
 
 
+def between(before: Tensor, after: Tensor, positions: Tensor, sharpness: Tensor) -> Tensor:
+    """The chroma at fractional frames, drawn towards the nearer by a `sharpness` from 0 to 1.
+
+    Plain interpolation would make every training track smoother than real ones.
+    """
+    blend = (positions % 1 - 0.5) * (1 + 3 * sharpness) + 0.5
+    return before.lerp(after, blend.clamp(0, 1)[..., None])
+
+
 class Batches:
     """A source of `steps` batches of `size` pairs."""
 
@@ -40,10 +49,8 @@ class Batches:
             looped = loops.take_along_dim(frames[:, real:, :, None] % LOOP_FRAMES, 2)
             return torch.cat([self._tracks.read(tracks, frames[:, :real]), looped], 1) / 255
 
-        # Plain interpolation would make every training track smoother than real ones.
-        blend = (positions % 1 - 0.5) * (1 + 3 * self._uniform(2, self._size, 1)) + 0.5
         frames = positions.floor().long()
-        chroma = read(frames).lerp(read(frames + 1), blend.clamp(0, 1)[..., None])
+        chroma = between(read(frames), read(frames + 1), positions, self._uniform(2, self._size, 1))
         chroma = torch.where(inverted[:, None, None], chroma.flip(-1), chroma)
         labels = 4 * torch.cat([works, sources]) + 2 * backwards + inverted
         return chroma.flatten(0, 1), labels.repeat(2)

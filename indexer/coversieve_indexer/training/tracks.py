@@ -20,6 +20,8 @@ class Tracks:
         self._first_frames = self.lengths.cumsum(0) - self.lengths
         self._versions = torch.tensor([len(versions) for versions in works], device=device)
         self._first_tracks = self._versions.cumsum(0) - self._versions
+        self.works = torch.repeat_interleave(self._versions)
+        """The number of each track's work."""
         # A work with many versions has more to teach, but must not crowd out the rest.
         self._odds = self._versions.sqrt().cumsum(0) / self._versions.sqrt().sum()
 
@@ -31,6 +33,14 @@ class Tracks:
         first = (chance[1] * versions).long()
         second = first + 1 + (chance[2] * (versions - 1)).long()
         return works, self._first_tracks[works] + torch.stack([first, second]) % versions
+
+    def other_versions(self, tracks: Tensor) -> Tensor:
+        """For each track, another of its work at random."""
+        first, versions = (
+            each[self.works[tracks]] for each in (self._first_tracks, self._versions)
+        )
+        onward = 1 + (torch.rand(tracks.shape, device=self.device) * (versions - 1)).long()
+        return first + (tracks - first + onward) % versions
 
     def read(self, tracks: Tensor, frames: Tensor) -> Tensor:
         """Bytes of the `frames` (one more axis than `tracks`) of tracks that loop for ever."""

@@ -1,0 +1,187 @@
+"""Puts excerpts of a query to a catalog: retrieve, align, score, and weigh all the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve import align
+from coversieve.arrays import I16, I64, Bool
+from coversieve.extract.query import Query
+from coversieve.extract.windows import further_songs
+from coversieve.kernels.pool import parallel_map
+from coversieve.lyrics import Lyrics
+from coversieve.options import MOST_ALIGNED, MatchOptions
+from coversieve.reject.progression import nearest
+from coversieve.search import expansion, tracks, works
+from coversieve.search.attempt import GLANCE, Attempt
+from coversieve.search.excerpt import Excerpt
+from coversieve.search.focus import focused
+from coversieve.search.hearing import Hearing
+from coversieve.search.rerank import Scored, rerank
+from coversieve.search.retrieve import (
+    SLACK,
+    Candidates,
+    Retrieved,
+    retrieve,
+    with_more,
+    within_budget,
+)
+from coversieve.search.shortlist import CLIP_FRAMES, Shortlist, is_leader, prepare
+from coversieve.search.tracks import TrackFeatures
+from coversieve.search.words import weigh_words
+
+_POOL = 5000
+"""The candidates among which a profile looks for further ones, in place of another scan."""
+_CLIP_DEPTH = 3
+"""A clip's descriptor says less, so one in doubt gets a shortlist so many times as long."""
+_MOST_KNOWN = 2000
+
+
+class Found(NamedTuple):
+    retrieved: Retrieved
+    """All candidates, of which some may have been too many or too long to align."""
+    rows: I64
+    """The catalog row of each place on the shortlist."""
+    scored: Scored
+    """By harmony, each track on its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogFinder:
+    query: Query
+    """Its candidates set the prior."""
+    options: MatchOptions
+    allowed: Bool
+    """Those of them that may be aligned, by catalog row."""
+    absent: I64 | None = None
+    """Rows whose words count for nothing."""
+    most_twins: int = MOST_ALIGNED
+    in_windows: bool = True
+    """Whether a long track is aligned in its best window, or whole."""
+    known: align.Known = field(default_factory=dict)
+    hearings: dict[Lyrics | None, Hearing | None] = field(default_factory=dict)
+
+    def among(self, rows: I64) -> "CatalogFinder":
+        allowed = np.zeros_like(self.allowed)
+        allowed[rows] = True
+        return replace(self, allowed=allowed)
+
+    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
+        if len(self.known) > _MOST_KNOWN:
+            self.known.clear()
+        owns = parallel_map(lambda each: tracks.of_query(self.query.hearing(each.track)), excerpts)
+        count = min(GLANCE, self.options.aligned()) if glance else self.options.aligned()
+        pools = self.candidates([own.code for own in owns], 3 * count if glance else _POOL)
+        jobs = [*zip(excerpts, owns, pools, strict=True)]
+        return parallel_map(lambda job: self.attempt(*job, count), jobs)
+
+    def candidates(self, codes: Sequence[I16], ahead: int) -> list[Candidates]:
+        """By `progression`, for each code. Scans that they share find the first `ahead`."""
+        query = self.query.among(self.allowed)
+
+        def starting_with(code: I16, best: I64) -> Candidates:
+            return lambda limit: (
+                best[:limit] if limit <= ahead else nearest(query, [code], limit)[0]
+            )
+
+        return [*map(starting_with, codes, nearest(query, codes, ahead))]
+
+    def attempt(
+        self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, count: int
+    ) -> Attempt:
+        """With the first `count` of some candidates, and any that the query's doubt calls for."""
+        hearing, is_full = self.hearing(excerpt, own), count > GLANCE
+        found = self.search(excerpt, own, candidates, count, hearing)
+        attempt = Attempt(excerpt, found.rows, found.scored.scores, found.scored)
+        may_go_on = not (self.options.shortlist or found.retrieved.is_all)
+        if self.query.is_only_words:
+            return self.with_words(attempt, hearing)
+        if may_go_on and is_full and len(own.frames) <= CLIP_FRAMES and not attempt.is_sure:
+            deeper = min(_CLIP_DEPTH * count, MOST_ALIGNED)
+            found = self.search(excerpt, own, candidates, deeper, hearing)
+        rows, scored = found.rows, found.scored
+        profile = expansion.profile_of(scored)
+        # Further tracks would mostly be further recordings of a work, which has enough.
+        if profile and may_go_on and not self.options.group_by:
+            pool = candidates(_POOL if is_full else 3 * count)
+            rows, scored = self._with_further(found, profile, pool)
+        direct = scored.scores
+        scored = expansion.expand_query(scored, profile) if profile else scored
+        return self.with_words(
+            Attempt(excerpt, rows, direct, expansion.update_prior(scored)), hearing
+        )
+
+    def hearing(self, excerpt: Excerpt, own: TrackFeatures) -> Hearing | None:
+        if (lyrics := excerpt.track.lyrics) not in self.hearings:
+            self.hearings[lyrics] = Hearing.of(self.query.hearing(excerpt.track), own, self.absent)
+        return self.hearings[lyrics]
+
+    def search(
+        self,
+        excerpt: Excerpt,
+        own: TrackFeatures,
+        candidates: Candidates,
+        count: int,
+        hearing: Hearing | None,
+    ) -> Found:
+        """Retrieve, align and score a shortlist, on which copies take no other track's place.
+
+        Nor do the tracks that only their words bring to it.
+        """
+        query, options, spare = self.query, self.options, 0
+        most_of_a_work = works.quota(count, options.top) if options.group_by else None
+        if hearing and not query.is_only_words:
+            sharing = hearing.candidates(self.allowed)
+            by_words = retrieve(query.snapshot, own, sharing, options.aligned(), most_of_a_work)
+            candidates, count = with_more(candidates, count, by_words)
+        songs = query.others + further_songs(query)
+        while True:
+            retrieved = retrieve(query.snapshot, own, candidates, count + spare, most_of_a_work)
+            aligned = self._aligned(own, retrieved)
+            shortlist = self._prepared(aligned.tracks, aligned.leaders)
+            among = songs - int(np.count_nonzero(~is_leader(retrieved.leaders)))
+            scored = rerank(
+                own, shortlist, among, doubt=excerpt.doubt, is_as_played=excerpt.pace == 1
+            )
+            # An excerpt is unlike its whole by descriptor, and only shows itself once aligned.
+            excerpts = np.count_nonzero(shortlist.is_leader & ~scored.is_witness)
+            if retrieved.is_all or spare == MOST_ALIGNED or excerpts <= spare + SLACK * count:
+                return Found(retrieved, aligned.rows, scored)
+            spare = min(2 * int(excerpts), MOST_ALIGNED)
+
+    def with_words(self, attempt: Attempt, hearing: Hearing | None) -> Attempt:
+        if not hearing:
+            return attempt
+        rows, scored, nearness = attempt.rows, attempt.scored, None
+        if self.query.is_only_words:
+            scored, nearness = replace(scored, scores=np.zeros(len(rows))), hearing.nearness(rows)
+        own_words = hearing.own_words(rows, scored.scores)
+        scored = weigh_words(scored, hearing.on_shortlist(rows), own_words, nearness)
+        return attempt._replace(scored=scored)
+
+    def _aligned(self, own: TrackFeatures, retrieved: Retrieved) -> Retrieved:
+        if self.in_windows:
+            retrieved = retrieved._replace(tracks=focused(own, retrieved.tracks, self._prepared))
+        return within_budget(own, retrieved, self.most_twins)
+
+    def _prepared(self, some: Sequence[TrackFeatures], leaders: I64 | None = None) -> Shortlist:
+        return prepare(some, self.options.matcher, self.query.model, leaders, self.known)
+
+    def _with_further(
+        self, found: Found, profile: expansion.Profile, pool: I64
+    ) -> tuple[I64, Scored]:
+        """With those of the pool that are near the profile, and not yet on the shortlist."""
+        own, old = found.scored.query, found.scored.shortlist
+        pool = np.setdiff1d(pool, found.retrieved.rows[~is_leader(found.retrieved.leaders)])
+        rows = self.among(pool).candidates([profile.query.code], expansion.REACH)[0](
+            expansion.REACH
+        )
+        if not len(rows := rows[~np.isin(rows, found.retrieved.rows)]):
+            return found.rows, found.scored
+        new = self._aligned(own, retrieve(self.query.snapshot, own, lambda n: rows[:n], len(rows)))
+        leaders = np.append(old.leaders, new.leaders + len(old.tracks) * (new.leaders >= 0))
+        joined = self._prepared([*old.tracks, *new.tracks], leaders)
+        scored = expansion.with_further(found.scored, self._prepared(new.tracks), joined)
+        return np.append(found.rows, new.rows), scored

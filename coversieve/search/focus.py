@@ -1,0 +1,47 @@
+"""Takes from each long track the window that is most like a query."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from coversieve.models.code import decode
+from coversieve.models.cuts import LONGEST_WINDOW
+from coversieve.models.rolls import cosines
+from coversieve.search.rerank import scores_of
+from coversieve.search.shortlist import Shortlist, measure
+from coversieve.search.tracks import TrackFeatures
+from coversieve.store.ragged import offsets_of
+
+_WINDOWS_TRIED = 200
+"""In all, but at least 2 and at most 12 of each track."""
+_LEAST_WHOLE_SHARE = 0.4
+"""A query with this share of a track's length may be a version of all of it."""
+
+
+def focused(
+    query: TrackFeatures,
+    tracks: list[TrackFeatures],
+    prepared: Callable[[list[TrackFeatures]], Shortlist],
+) -> list[TrackFeatures]:
+    """The windows that are nearest by descriptor are aligned, and the best score wins."""
+    long = [at for at, each in enumerate(tracks) if each.windows is not None and len(each.windows)]
+    if not long or len(query.frames) > LONGEST_WINDOW:
+        return tracks
+    most = min(max(_WINDOWS_TRIED // len(long), 2), 12)
+    choices = [_nearest(query, tracks[place], most) for place in long]
+    every = [each for some in choices for each in some]
+    shortlist, chosen = prepared(every), list(tracks)
+    found = scores_of(measure(query, shortlist), shortlist)
+    for place, (first, stop) in zip(long, pairwise(offsets_of([*map(len, choices)])), strict=True):
+        chosen[place] = every[first + found[first:stop].argmax()]
+    return chosen
+
+
+def _nearest(query: TrackFeatures, track: TrackFeatures, count: int) -> list[TrackFeatures]:
+    assert track.windows is not None
+    vectors, hubs = decode(track.windows["code"])
+    costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
+    windows = [track.within(each) for each in track.windows[np.argsort(costs)[:count]]]
+    may_be_all = len(query.frames) >= _LEAST_WHOLE_SHARE * len(track.frames)
+    return [track] * may_be_all + windows

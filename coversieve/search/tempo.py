@@ -1,0 +1,24 @@
+"""Tries a query at other tempos. An alignment by itself follows only a modest difference."""
+
+from collections.abc import Sequence
+
+from coversieve.search.attempt import Attempt, Finder
+
+PACES = (0.5, 0.71, 1.41, 2)
+_DOUBT = 2.0
+_LEAST_FRAMES = 40
+
+
+def at_other_tempos(first: Sequence[Attempt], finder: Finder) -> list[list[Attempt]]:
+    """More attempts for each of the first, if that is of music and found nothing sure."""
+    excerpts = [
+        [attempt.excerpt.paced(pace).doubted(_DOUBT) for pace in PACES if _is_in_doubt(attempt)]
+        for attempt in first
+    ]
+    found = iter(finder.attempts([each for some in excerpts for each in some], glance=True))
+    return [[next(found) for _ in some] for some in excerpts]
+
+
+def _is_in_doubt(attempt: Attempt) -> bool:
+    query = attempt.scored.query
+    return query.has_music and len(query.frames) >= _LEAST_FRAMES and not attempt.is_sure
