@@ -71,6 +71,7 @@ class AsyncClient:
     compare = _awaiting(Client.compare)
     tracks = _awaiting(Client.tracks)
     track = _awaiting(Client.track)
+    audio = _awaiting(Client.audio)
     chroma = _awaiting(Client.chroma)
     info = _awaiting(Client.info)
     add = _awaiting(Client.add)

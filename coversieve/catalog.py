@@ -8,17 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from coversieve.errors import InputError
+from coversieve.errors import InputError, MissingDataError
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
+from coversieve.formats import is_audio
 from coversieve.kernels.pool import parallel_map
 from coversieve.lyrics import Lyrics
 from coversieve.options import (
     CompareOptions,
+    ExcerptOptions,
     MatchOptions,
     PageOptions,
     PruneOptions,
 )
+from coversieve.reject.calibrated import why_uncalibrated
 from coversieve.reject.lyrics import worded
 from coversieve.reject.pruner import Pruner
 from coversieve.results import (
@@ -39,7 +42,7 @@ from coversieve.searcher import Asked, Searcher
 from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
 from coversieve.store.snapshot import Snapshot
-from coversieve.track import PITCHES, Audio, Track
+from coversieve.track import FRAME_RATE, PITCHES, Audio, Track
 
 
 class Catalog(Searcher):
@@ -111,6 +114,17 @@ class Catalog(Searcher):
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
         return Path(path) if (path := segment.origin(row).path) else None
 
+    def run_audio(self, track_id: str, options: ExcerptOptions) -> bytes:
+        from coversieve.audio.excerpt import of_indexed_file  # keeps FFmpeg out of the start
+
+        segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
+        origin = segment.origin(row)
+        if not (origin.path and is_audio(Path(origin.path).suffix)):
+            raise MissingDataError("The track was not indexed from audio, so it has only chroma.")
+        if options.start * FRAME_RATE > len(self.track(track_id).chroma) + 1:
+            raise InputError(f"The recording ends before {options.start:g} s. Start earlier.")
+        return of_indexed_file(origin.path, origin.size, origin.modified_ns, *options.span())
+
     def _was_read_from(self, track_id: str, path: Path) -> bool:
         segment, row = self.snapshot.locate(row_of(self.snapshot, track_id))
         origin, status = segment.origin(row), path.stat()
@@ -158,4 +172,5 @@ class Catalog(Searcher):
             removed_tracks=sum(segment.rows for segment in snapshot.segments) - snapshot.size,
             disk_bytes=sum(file.size for file in manifest.files()),
             calibration=manifest.calibration,
+            calibration_is_stale=bool(manifest.calibration and why_uncalibrated(snapshot)),
         )

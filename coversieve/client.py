@@ -25,7 +25,14 @@ from coversieve.exchange import (
 )
 from coversieve.fields import Given, split
 from coversieve.lyrics import Lyrics
-from coversieve.options import CompareOptions, MatchOptions, Options, PageOptions, PruneOptions
+from coversieve.options import (
+    CompareOptions,
+    ExcerptOptions,
+    MatchOptions,
+    Options,
+    PageOptions,
+    PruneOptions,
+)
 from coversieve.results import (
     CatalogInfo,
     ChromaBatch,
@@ -120,6 +127,10 @@ class Client(Searcher, Editor[int]):
     @_exchanging
     def run_search(self, options: PageOptions) -> Exchange[TrackPage]:
         return self._ask(TrackPage, "GET tracks", **_set(options))
+
+    @_exchanging
+    def run_audio(self, track_id: str, options: ExcerptOptions) -> Exchange[bytes]:
+        return call(self._retries, "GET track/audio", id=track_id, **_set(options))
 
     @_exchanging
     def track(self, track_id: str) -> Exchange[Track]:

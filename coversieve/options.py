@@ -18,7 +18,7 @@ from pydantic import (
 
 from coversieve.errors import InputError
 from coversieve.fields import field_name
-from coversieve.track import ChromaKind, pitch_class
+from coversieve.track import MAX_DURATION, ChromaKind, pitch_class
 
 DEFAULT_KEEP_FRACTION = 0.01
 LEAST_DEFAULT_KEEP = 100
@@ -27,6 +27,7 @@ MOST_ALIGNED = 2000
 ID_PREFIX = "id:"
 """Marks a query's text as a track ID, whatever files there are."""
 MOST_FILTER_VALUES = 1_000_000
+LONGEST_EXCERPT = 60
 _MOST_FIELDS = 50
 
 Matcher = Literal["learned", "dpla", "qmax", "cross_correlation"]
@@ -327,6 +328,24 @@ class PageOptions(Options):
     """Tracks on a page."""
     offset: Annotated[int, Field(ge=0, le=2**40)] = 0
     """Tracks to pass over."""
+
+
+class ExcerptOptions(Options):
+    start: Annotated[float, Field(ge=0, le=MAX_DURATION)] = 0
+    """Seconds from the start of the file."""
+    end: float | None = Field(
+        default=None, description=f"At most {LONGEST_EXCERPT} s later, which is the default."
+    )
+
+    def span(self) -> tuple[float, float]:
+        return self.start, self.start + LONGEST_EXCERPT if self.end is None else self.end
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        start, end = self.span()
+        if not 0 < round(end - start, 3) <= LONGEST_EXCERPT:
+            raise ValueError(f"give an end after the start, by at most {LONGEST_EXCERPT} s")
+        return self
 
 
 class DedupeOptions(Options):

@@ -70,6 +70,8 @@ class Calibration(Basis):
     """Of its queries. If not recorded, they are taken to be like the catalog's tracks."""
     frontier: list[CalibratedSetting]
     """From most pruning to least."""
+    alone: list[CalibratedSetting] = []
+    """Each rejector on its own, at every amount that was tried. `max_loss` does not use them."""
 
 
 class PruneResult(Result):
@@ -244,6 +246,8 @@ class CatalogInfo(Result):
     """Removed or replaced tracks whose space `compact` would free."""
     disk_bytes: int
     calibration: Calibration | None = None
+    calibration_is_stale: bool = False
+    """Whether the catalog has changed so much since that `max_loss` is refused."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from coversieve.options import (
     ID_PREFIX,
     Checked,
     CompareOptions,
+    ExcerptOptions,
     GroupBy,
     Matcher,
     MatchOptions,
@@ -166,6 +167,10 @@ class Searcher(ABC):
         """A page of the tracks whose fields hold every word of `q`."""
         return self.run_search(checked(PageOptions, {"q": q, "limit": limit, "offset": offset}))
 
+    def audio(self, track_id: str, *, start: float = 0, end: float | None = None) -> bytes:
+        """Up to a minute of the file that a track was indexed from, as a WAV file."""
+        return self.run_audio(track_id, checked(ExcerptOptions, {"start": start, "end": end}))
+
     @abstractmethod
     def track(self, track_id: str) -> Track:
         """A stored track, with its chroma."""
@@ -202,6 +207,9 @@ class Searcher(ABC):
 
     @abstractmethod
     def run_search(self, options: PageOptions) -> TrackPage: ...
+
+    @abstractmethod
+    def run_audio(self, track_id: str, options: ExcerptOptions) -> bytes: ...
 
     def run_prune_batch(
         self, queries: Iterable[Resolved], options: PruneOptions

@@ -29,6 +29,9 @@ _ANY_TAGS: dict[str, Any] = (
 )
 _SAMPLE_RATES = range(1_000, 3_072_001)
 _BLOCK_VALUES = 1 << 17
+_LEAD_IN_SECONDS = 1
+"""A codec needs what comes before a moment to decode it."""
+_WITH_JUMPING_CLOCKS = ("mpeg", "mpegts")
 
 
 class UnknownFormatError(InputError):
@@ -38,9 +41,11 @@ class UnknownFormatError(InputError):
 class Decoder:
     """The sound track of an open file, to be read once. `open_audio` makes it."""
 
-    def __init__(self, file: BinaryIO, max_duration: float) -> None:
+    def __init__(self, file: BinaryIO, max_duration: float, near: float) -> None:
         self._max_duration = max_duration
-        self.frames = self._frames(file)
+        self.frames = self._frames(file, near - _LEAD_IN_SECONDS)
+        self.skipped = 0.0
+        """Seconds before the first frame, once decoding has begun."""
         self.duration = 0.0
         """Seconds decoded so far."""
         self.tags: dict[str, str] = {}
@@ -61,7 +66,9 @@ class Decoder:
             joined = _joined(frames, _BLOCK_VALUES // layout.nb_channels)
             yield from resample(map(downmix.mono, joined), source_rate, rate)
 
-    def _frames(self, file: BinaryIO) -> Generator[av.AudioFrame, None, None]:
+    def _frames(self, file: BinaryIO, skip: float) -> Generator[av.AudioFrame, None, None]:
+        # Each link of a chain has a clock of its own.
+        may_skip = skip > 0 and len(list(parts(file))) == 1
         for number, part in enumerate(parts(file)):
             with _opened(part) as container:
                 stream = _sound_track(container)
@@ -69,7 +76,10 @@ class Decoder:
                     # Ogg keeps its tags on the stream. Elsewhere a stream's title is its role.
                     tagged = stream if container.format.name == "ogg" else container
                     self.tags = dict(tagged.metadata)
-                for frame in _decoded(part, container, stream):
+                frames = _decoded(part, container, stream)
+                if may_skip and container.format.name not in _WITH_JUMPING_CLOCKS:
+                    frames = self._from_near(skip, container, stream, next(frames).time)
+                for frame in frames:
                     self.duration += frame.samples / frame.sample_rate
                     if self.duration > self._max_duration:
                         raise InputError(
@@ -80,13 +90,28 @@ class Decoder:
         if not self.duration:
             raise NoChromaError("The file's audio stream is empty; give a recording with sound.")
 
+    def _from_near(
+        self, second: float, container: InputContainer, stream: av.AudioStream, origin: float
+    ) -> Iterator[av.AudioFrame]:
+        """`origin` is the time that the stream gives its first frame."""
+        container.seek(int((origin + second) / (stream.time_base or 1)), stream=stream)
+        for frame in _decodable(container, stream):
+            if not self.duration:
+                self.skipped = frame.time - origin
+            yield frame
+
 
 @contextmanager
-def open_audio(file: BinaryIO, *, max_duration: float = MAX_DURATION) -> Iterator[Decoder]:
-    """Open a seekable binary file from its start. Its content alone decides the format."""
+def open_audio(
+    file: BinaryIO, *, max_duration: float = MAX_DURATION, near: float = 0
+) -> Iterator[Decoder]:
+    """Open a seekable binary file. Its content alone decides the format.
+
+    Decoding begins at the second `near` or before it, as the decoder's `skipped` tells.
+    """
     if not file.seek(0, io.SEEK_END):
         raise UnknownFormatError("The file is empty; copy or upload it again.")
-    decoder = Decoder(file, max_duration)
+    decoder = Decoder(file, max_duration, near)
     try:
         with closing(decoder.frames):
             yield decoder
@@ -146,6 +171,13 @@ def _decoded(
             tally.seconds += frame.samples / frame.sample_rate
             yield frame
     check_complete(part, stream, tally)
+
+
+def _decodable(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    for packet in _packets(container):
+        if packet.stream.index == stream.index:
+            with suppress(av.FFmpegError):
+                yield from stream.codec_context.decode(packet)
 
 
 @cache

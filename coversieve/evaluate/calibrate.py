@@ -54,6 +54,17 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
         bounds = (loss_upper_bound(lost[g], scores.works[g]) if len(g) else 1 for g in groups)
         return max(bounds)
 
+    def measured(setting: Setting) -> CalibratedSetting:
+        return CalibratedSetting(
+            rejectors=setting.rejectors(),
+            rule=setting.rule,
+            pruning=1 - setting.candidates / snapshot.size,
+            loss=setting.lost_queries / len(queries),
+            loss_upper_bound=bound(setting, setting.loses(scores)),
+            lone_loss=setting.loses_one(scores)[queries].mean(),
+            lone_loss_upper_bound=bound(setting, setting.loses_one(scores)),
+        )
+
     return Calibration(
         queries=len(queries),
         works=len(np.unique(scores.works[queries])),
@@ -63,18 +74,8 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
         kinds=sorted(by_kind),
         tracks_with_lyrics=worded(snapshot).size,
         lengths=lengths_of(tracks),
-        frontier=[
-            CalibratedSetting(
-                rejectors=setting.rejectors(),
-                rule=setting.rule,
-                pruning=1 - setting.candidates / snapshot.size,
-                loss=setting.lost_queries / len(queries),
-                loss_upper_bound=bound(setting, setting.loses(scores)),
-                lone_loss=setting.loses_one(scores)[queries].mean(),
-                lone_loss_upper_bound=bound(setting, setting.loses_one(scores)),
-            )
-            for setting in sorted(settings, key=lambda setting: setting.candidates)
-        ],
+        frontier=[measured(each) for each in sorted(settings, key=lambda each: each.candidates)],
+        alone=[measured(each) for each in every if len(each.levels) == 1],
     )
 
 

@@ -149,6 +149,9 @@ class Experiment:
         return sorted(shown, key=lambda setting: setting.candidates)
 
     def _curve(self, name: str, settings: Sequence[Setting], axis: grid.Axis | None) -> Curve:
+        # A kernel's first run loads it. The loosest setting of each team runs all of them.
+        for loosest in {tuple(setting.levels): setting for setting in settings}.values():
+            self._time(loosest)
         points = [self._point(setting) for setting in settings]
         best = {
             target.name: points[settings.index(setting)]

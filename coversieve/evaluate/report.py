@@ -3,8 +3,10 @@
 import io
 from collections.abc import Callable, Iterable
 from html import escape
+from itertools import cycle
+from typing import Any
 
-from matplotlib import rc_context
+from matplotlib import color_sequences, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -66,7 +68,7 @@ def report(evaluation: Evaluation) -> str:
         plot_html(
             "Rules, at their unbeaten settings", lambda axes: _draw_losses(axes, evaluation, rules)
         ),
-        plot_html("Loss against query time", lambda axes: _draw_times(axes, evaluation.curves)),
+        plot_html("Loss against query time", lambda axes: _draw_times(axes, evaluation)),
         plot_html(
             f"{singles[-1].name}, by the number of other versions",
             lambda axes: _draw_groups(axes, evaluation, singles[-1]),
@@ -79,6 +81,12 @@ def report(evaluation: Evaluation) -> str:
             f"<details><summary>{escape(curve.name)}</summary>{table_html(table)}</details>"
         )
     return page("coversieve evaluation", parts)
+
+
+def _colour(evaluation: Evaluation, curve: Curve) -> Any:
+    """The same in every plot: ten strong colours, and then their pale ones."""
+    paired = color_sequences["tab20"]
+    return [*paired[::2], *paired[1::2]][evaluation.curves.index(curve) % len(paired)]
 
 
 def _against_pruning(axes: Axes, evaluation: Evaluation) -> None:
@@ -94,25 +102,29 @@ def _draw_losses(axes: Axes, evaluation: Evaluation, curves: list[Curve]) -> Non
     for curve in curves:
         kept = [1 - point.pruning for point in curve.points]
         losses = [point.loss for point in curve.points]
-        (line,) = axes.plot(kept, [loss.value for loss in losses], ".-", label=curve.name)
+        colour = _colour(evaluation, curve)
+        axes.plot(kept, [loss.value for loss in losses], ".-", color=colour, label=curve.name)
         lows, highs = [loss.low for loss in losses], [loss.high for loss in losses]
-        axes.fill_between(kept, lows, highs, color=line.get_color(), alpha=0.12, linewidth=0)
+        axes.fill_between(kept, lows, highs, color=colour, alpha=0.12, linewidth=0)
 
 
-def _draw_times(axes: Axes, curves: list[Curve]) -> None:
+def _draw_times(axes: Axes, evaluation: Evaluation) -> None:
     axes.set(xscale="log", xlabel="query time, ms (longer replies take longer)", ylabel="loss")
-    for curve in curves:
-        times = [point.milliseconds for point in curve.points]
+    for curve in evaluation.curves:
+        times, losses = zip(*((p.milliseconds, p.loss.value) for p in curve.points), strict=True)
         mark = "o" if curve.mean_average_precision else "x"
-        axes.plot(times, [p.loss.value for p in curve.points], mark, markersize=3, label=curve.name)
+        axes.plot(
+            times, losses, mark, markersize=3, color=_colour(evaluation, curve), label=curve.name
+        )
 
 
 def _draw_groups(axes: Axes, evaluation: Evaluation, curve: Curve) -> None:
     _against_pruning(axes, evaluation)
     kept = [1 - point.pruning for point in curve.points]
-    for group, count in evaluation.queries_by_versions.items():
+    groups, colour = evaluation.queries_by_versions.items(), _colour(evaluation, curve)
+    for (group, count), dashes in zip(groups, cycle(["-", "-.", ":"]), strict=False):
         losses = [point.loss_by_versions[group] for point in curve.points]
-        axes.plot(kept, losses, label=f"{group} ({count:,} queries)")
+        axes.plot(kept, losses, dashes, color=colour, label=f"{group} ({count:,} queries)")
     axes.plot(
         kept, [1 - p.versions_kept for p in curve.points], "--k", label="all versions dropped"
     )

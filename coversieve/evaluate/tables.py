@@ -22,20 +22,20 @@ def worded(estimate: Estimate | None, digits: int = 3) -> str:
 
 
 def setting_of(point: Point) -> str:
-    """Such as `duration 20, chroma 0.01 euclidean oti`."""
+    """Such as `duration ±20%, chroma keep 1% euclidean oti`."""
     return ", ".join(
-        " ".join(
-            [
-                name,
-                *(
-                    f"{v:g}" if isinstance(v, float) else v
-                    for _, v in options
-                    if isinstance(v, float | str)
-                ),
-            ]
-        )
+        " ".join([name, *(_with_unit(n, v) for n, v in options if isinstance(v, float | str))])
         for name, options in point.rejectors.chosen().items()
     )
+
+
+def _with_unit(option: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    if option == "keep_fraction":
+        return f"keep {100 * value:g}%"
+    unit = option.rpartition("_")[2]
+    return f"±{value:g}{'%' if unit == 'percent' else f' {unit}'}"
 
 
 def notes(evaluation: Evaluation) -> list[str]:

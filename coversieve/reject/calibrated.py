@@ -76,20 +76,25 @@ def _for_one_version(setting: CalibratedSetting) -> CalibratedSetting:
     return setting.model_copy(update=figures)
 
 
-def _calibration_for(query: Query) -> Calibration:
-    snapshot, kind = query.snapshot, query.track.kind
+def why_uncalibrated(snapshot: Snapshot) -> str | None:
+    """Why no calibration vouches for the catalog as it is now, and the remedy."""
     calibration = snapshot.manifest.calibration
     if calibration is None:
-        raise CalibrationError(
-            f"max_loss needs a calibration, and the catalog has none. {_REMEDY}."
-        )
+        return f"max_loss needs a calibration, and the catalog has none. {_REMEDY}."
     if calibration.model != snapshot.model_name:
-        raise CalibrationError(f"The model has changed since the calibration. {_REMEDY} again.")
+        return f"The model has changed since the calibration. {_REMEDY} again."
     if not calibration.catalog_size / 2 < snapshot.size < calibration.catalog_size * 2:
-        raise CalibrationError(
+        return (
             f"The catalog had {calibration.catalog_size:,} tracks when it was calibrated and has "
             f"{snapshot.size:,} now. {_REMEDY} again."
         )
+    return None
+
+
+def _calibration_for(query: Query) -> Calibration:
+    calibration, kind = query.snapshot.manifest.calibration, query.track.kind
+    if (fault := why_uncalibrated(query.snapshot)) or calibration is None:
+        raise CalibrationError(fault)
     if kind not in (*calibration.kinds, ChromaKind.UNSPECIFIED):
         raise UnusualQueryError(
             f"The query has {kind} chroma, and the calibration rests on another kind "

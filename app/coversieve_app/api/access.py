@@ -5,6 +5,7 @@ import ipaddress
 from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -17,8 +18,10 @@ SHORTEST_KEY = 16
 WRITING_METHODS = {"PUT", "PATCH", "DELETE"}
 PROBES = {"/livez", "/readyz"}
 # A browser cannot send a key when it opens a page. These hold nothing of the catalog.
-_PAGES = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
+_PAGES = {"/", "/docs", "/openapi.json"}
 _PAGE_FILES = ("/web/", "/static-offline-docs/")
+
+KeyKind = Literal["none", "read", "write"]
 
 
 def is_loopback(host: str) -> bool:
@@ -38,7 +41,8 @@ class Access:
         """`hosts` are a proxy's names; `anonymous` lets anyone read who can connect."""
         self._readers, self._writers = _digests(keys), _digests(write_keys)
         self._hosts = {_name_of(host) for host in hosts}
-        self.may_leave_loopback = bool(self._readers) or anonymous
+        self.needs_key = bool(self._readers)
+        self.may_leave_loopback = self.needs_key or anonymous
         self.takes_writes = bool(self._writers)
 
     def refusal(self, method: str, path: str, headers: Headers) -> Problem | None:
@@ -55,18 +59,23 @@ class Access:
             return _refused(403, "Pages of other origins may not call this service.")
         if method in WRITING_METHODS:
             return self._refusal_to_write(headers)
-        if self._readers and not is_page and not _has_key(headers, self._readers + self._writers):
+        if self.needs_key and not is_page and self.key_in(headers) == "none":
             return _refused(401, "Send a valid API key, as `Authorization: Bearer KEY`.")
         return None
+
+    def key_in(self, headers: Headers) -> KeyKind:
+        if _has_key(headers, self._writers):
+            return "write"
+        return "read" if _has_key(headers, self._readers) else "none"
 
     def _refusal_to_write(self, headers: Headers) -> Problem | None:
         if not self.takes_writes:
             return _refused(
                 403, "This service only reads. Start it with --write-key-file to write."
             )
-        if _has_key(headers, self._writers):
+        if (key := self.key_in(headers)) == "write":
             return None
-        if _has_key(headers, self._readers):
+        if key == "read":
             return _refused(403, "That key only reads. Send a write key.")
         return _refused(401, "Send a valid write key, as `Authorization: Bearer KEY`.")
 

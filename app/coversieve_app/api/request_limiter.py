@@ -68,6 +68,7 @@ class RequestLimiter:
             "match": Lane(running=CORES, waiting=64),
             "bulk": Lane(running=2, waiting=16),
             "audio": Lane(running=max(CORES // 2, 1), waiting=16),
+            "excerpt": Lane(running=2, waiting=32),
             "lyrics": Lane(running=1, waiting=8),
             # These mostly wait, and the more do, the more share a commit.
             "write": Lane(running=64, waiting=128),
@@ -86,5 +87,6 @@ LANE_OF_PATH = {
     "/v1/match/batch": "bulk",
     "/v1/chroma": "bulk",
     "/v1/features": "audio",
+    "/v1/track/audio": "excerpt",
 }
 """Every other route under /v1 is quick, unless it writes."""

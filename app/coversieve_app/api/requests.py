@@ -90,16 +90,18 @@ class ChromaRequest(Options):
 
 
 EXAMPLE_ID = "amber-avenue/original"
+EXAMPLE_IDS = (EXAMPLE_ID, "amber-avenue/cover-1")
+"""The OpenAPI document shows tracks of the served catalog in their place."""
 _CHORDS = [[1, 0, 0, 0, 0.8, 0, 0, 0.9, 0, 0, 0, 0], [0, 0, 0.9, 0, 0, 0, 0, 1, 0, 0, 0, 0.8]]
 EXAMPLE_FEATURES = {"chroma": _CHORDS * 2, "frame_rate": 0.5}
 _PRUNE_BODIES = {
-    "By track ID, with the default rejector": {"track_id": EXAMPLE_ID, "limit": 10},
-    "The paper's rejectors by majority": {
+    "With the default rejector": {"track_id": EXAMPLE_ID, "limit": 10},
+    "Three rejectors by majority": {
         "track_id": EXAMPLE_ID,
         "rejectors": {
             "duration": {"tolerance_percent": 20},
-            "tempo": {"tolerance_bpm": 10},
             "chroma": {"keep_fraction": 0.01},
+            "progression": {"keep_fraction": 0.01},
         },
         "rule": "majority",
         "limit": 500,
@@ -114,4 +116,4 @@ def examples(bodies: dict[str, Any]) -> dict[str, Any]:
 
 PRUNE_EXAMPLES = examples(_PRUNE_BODIES)
 BATCH_EXAMPLES = examples({"Three queries": {"queries": list(_PRUNE_BODIES.values())}})
-CHROMA_EXAMPLES = examples({"Two tracks": {"ids": [EXAMPLE_ID, "amber-avenue/cover-1"]}})
+CHROMA_EXAMPLES = examples({"Two tracks": {"ids": list(EXAMPLE_IDS)}})

@@ -17,16 +17,18 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
-from coversieve import Catalog, InputError
+from coversieve import Catalog, CatalogError, InputError
 from coversieve.errors import OutdatedCatalogError
 from coversieve.store.manifest import is_uncommitted
 from coversieve_app import logs
 from coversieve_app.api import limits, routes
 from coversieve_app.api.access import PROBES, WRITING_METHODS, Access, Guard
+from coversieve_app.api.audio_routes import audio_routes
+from coversieve_app.api.examples import with_tracks
 from coversieve_app.api.feature_routes import feature_routes
 from coversieve_app.api.live_catalog import LiveCatalog
 from coversieve_app.api.match_routes import match_routes
-from coversieve_app.api.page import add_page
+from coversieve_app.api.page import add_page, service_routes
 from coversieve_app.api.problems import documented, install_handlers
 from coversieve_app.api.record import Record
 from coversieve_app.api.request_limiter import RequestLimiter
@@ -39,7 +41,9 @@ _MOST_HEAPS = -8
 """glibc's M_ARENA_MAX."""
 
 
-def create_app(folder: Path, access: Access, grace: float = GRACE_SECONDS) -> FastAPI:
+def create_app(
+    folder: Path, access: Access, grace: float = GRACE_SECONDS, audio: bool = False
+) -> FastAPI:
     live, limiter = LiveCatalog(folder), RequestLimiter()
     metrics = Metrics(live, limiter)
     writes = WriteQueue(folder, grace, live, metrics)
@@ -64,12 +68,15 @@ def create_app(folder: Path, access: Access, grace: float = GRACE_SECONDS) -> Fa
         summary="Finds other versions of a song in a catalog of millions.",
         version=version("coversieve"),
         lifespan=following,
+        docs_url=None,
         redoc_url=None,
     )
     app.state.limiter = limiter
     for router in (
         routes.query_routes(live, metrics),
         feature_routes(live),
+        audio_routes(live, audio),
+        service_routes(live, access, audio),
         match_routes(live, metrics),
         write_routes(writes, metrics),
     ):
@@ -81,12 +88,12 @@ def create_app(folder: Path, access: Access, grace: float = GRACE_SECONDS) -> Fa
     install_handlers(app)
     app.add_middleware(Guard, access=access)
     app.add_middleware(Record, metrics=metrics)
-    _document_access(app)
+    _document(app, live, access)
     return app
 
 
-def _document_access(app: FastAPI) -> None:
-    """Add to OpenAPI what the guard does, once somebody asks for the document."""
+def _document(app: FastAPI, live: LiveCatalog, access: Access) -> None:
+    """Add to OpenAPI what the guard does and what the catalog holds, when somebody asks for it."""
     plain = app.openapi
 
     def with_access() -> dict[str, Any]:
@@ -99,7 +106,12 @@ def _document_access(app: FastAPI) -> None:
                     operation["responses"] |= refusals
                     keyless: list[Any] = [] if method.upper() in WRITING_METHODS else [{}]
                     operation["security"] = [*keyless, {"key": []}]
-        return document
+        # The document needs no key, so it names tracks only where they need none.
+        ids = []
+        with suppress(CatalogError):
+            if not access.needs_key:
+                ids = [track.id for track in live.current().tracks(limit=2).tracks]
+        return with_tracks(document, ids)
 
     app.openapi = with_access  # type: ignore[method-assign]
 
@@ -127,6 +139,7 @@ def run(
     access: Access,
     log_format: logs.LogFormat,
     grace: float = GRACE_SECONDS,
+    audio: bool = False,
 ) -> None:
     # An empty folder will be filled and an old catalog upgraded, but a wrong path or a damaged
     # catalog will not mend itself.
@@ -143,7 +156,7 @@ def run(
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_MOST_HEAPS, 1)
     config = uvicorn.Config(
-        create_app(folder, access, grace),
+        create_app(folder, access, grace, audio),
         http="h11",  # unlike httptools, it bounds a request's headers
         ws="none",
         log_config=None,

@@ -61,7 +61,8 @@ def info(catalog: flags.CatalogFolder, json: flags.Json = False) -> None:
         print(json_text.dumps(facts))
         return
     if calibration := facts["calibration"]:
-        del calibration["frontier"], calibration["kinds"], calibration["lengths"]
+        for name in ("frontier", "alone", "kinds", "lengths"):
+            del calibration[name]
     for name, fact in facts.items():
         if isinstance(fact, dict):
             fact = [f"{key} {value}" for key, value in fact.items()]

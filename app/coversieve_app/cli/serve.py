@@ -47,6 +47,14 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", envvar="COVERSIEVE_ALLOW_HOST", help="A proxy's host name."),
     ] = None,
+    audio: Annotated[
+        bool,
+        Option(
+            "--audio",
+            envvar="COVERSIEVE_AUDIO",
+            help="Let readers hear the indexed audio files, in excerpts.",
+        ),
+    ] = False,
     log_format: Annotated[
         Literal["text", "json"],
         Option(envvar="COVERSIEVE_LOG_FORMAT", help="Of the log on stderr."),
@@ -57,6 +65,7 @@ def serve(
 
     \b
     coversieve serve --catalog msd
+    coversieve serve --catalog mine --audio
     coversieve serve --catalog msd --host 0.0.0.0 --api-key-file keys.txt
     """
     from coversieve_app.api.access import Access, is_loopback
@@ -71,7 +80,7 @@ def serve(
             f"Listening on {host} opens the catalog to other machines. Give --api-key-file or "
             "COVERSIEVE_API_KEYS, or else --allow-anonymous."
         )
-    run(catalog, listen(host, port), access, log_format, grace)
+    run(catalog, listen(host, port), access, log_format, grace, audio)
 
 
 def _keys(variable: str, file: Path | None) -> list[str]:
