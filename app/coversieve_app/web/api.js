@@ -1,42 +1,81 @@
-// Calls the service, with the API key if there is one.
+// Calls the service, and turns whatever goes wrong into a sentence.
 
-import { byId, tell } from "./dom.js";
+import { announce } from "./dom.js";
 
-export const apiKey = () => sessionStorage.getItem("coversieve-key");
+const SECOND = 1000;
+const [CHECK_EVERY, PATIENCE, LONGEST_CALL] = [4 * SECOND, 8 * SECOND, 1800 * SECOND];
+const RETRIES = 3;
+const SILENT = "The service does not answer. Check that it is running.";
+const BY_STATUS = { 413: "This is more than the proxy in front of the service takes. Raise its limit on uploads.", 502: SILENT, 504: SILENT };
 
-export async function call(path, body, signal) {
-  const headers = apiKey() ? { Authorization: `Bearer ${apiKey()}` } : {};
-  if (body && !(body instanceof Blob)) {
-    headers["Content-Type"] = "application/json";
-    body = JSON.stringify(body);
+// Several services may share one origin behind a proxy, and with it the browser's storage.
+export const storageName = (name) => `coversieve ${location.pathname} ${name}`;
+export const apiKey = () => sessionStorage.getItem(storageName("key"));
+
+class Failure extends Error {
+  constructor(message, status = 503, type = "") {
+    super(message);
+    this.status = status;
+    this.kind = type.replace("urn:coversieve:", "");
+    // Whether the same request may succeed later.
+    this.mayPass = status >= 500 || [401, 408, 429].includes(status);
   }
-  const reply = await fetch(path, { method: body ? "POST" : "GET", headers, body, signal }).catch(() => {
-    throw new Error("The service does not answer. Check that it is running, and try again.");
-  });
-  if (reply.ok) return reply.json();
-  if (reply.status === 401) {
-    byId("key-form").hidden = false;
-    byId("key").focus();
-    throw new Error(apiKey() ? "That API key was not accepted." : "Enter an API key above.");
-  }
-  const problem = await reply.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The service answered ${reply.status}. Try again.`);
 }
 
-// Runs one piece of work at a time, and tells how it goes. A newer one cancels the older.
-export function runner(status) {
-  let current;
-  return async (busy, work) => {
-    current?.abort();
-    const { signal } = (current = new AbortController());
-    tell(status, busy, "busy");
-    try {
-      const outcome = await work(signal);
-      if (!signal.aborted) tell(status, outcome);
-    } catch (error) {
-      if (!signal.aborted) tell(status, error.message, "error");
-    }
-  };
+let probe = null;
+
+// Real work can take minutes, but a live service answers its probe meanwhile.
+function isAlive() {
+  probe ??= fetch("livez", { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) })
+    .then(() => true, () => false)
+    .finally(() => (probe = null));
+  return probe;
 }
 
-export const featuresOf = (id) => call(`v1/track/features?${new URLSearchParams({ id })}`);
+async function exchange(url, request, signal) {
+  const frozen = new AbortController();
+  const watch = setInterval(async () => (await isAlive()) || frozen.abort(), CHECK_EVERY);
+  try {
+    const signals = [frozen.signal, AbortSignal.timeout(LONGEST_CALL), signal].filter(Boolean);
+    const reply = await fetch(url, { ...request, signal: AbortSignal.any(signals) });
+    return [reply, await reply.blob()];
+  } catch {
+    signal?.throwIfAborted();
+    throw new Failure(SILENT);
+  } finally {
+    clearInterval(watch);
+  }
+}
+
+// `body` is a file, or else is sent as JSON. Gives the reply's bytes.
+export async function fetched(path, { parameters, body, method = body ? "POST" : "GET", key = apiKey(), signal } = {}) {
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  if (body && !(body instanceof Blob)) [headers["Content-Type"], body] = ["application/json", JSON.stringify(body)];
+  const url = parameters ? `${path}?${new URLSearchParams(parameters)}` : path;
+  for (let attempt = 0; ; attempt++) {
+    const [reply, content] = await exchange(url, { method, headers, body, cache: "no-store" }, signal);
+    if (reply.ok) return content;
+    const failure = await failureOf(reply.status, content, key);
+    if (failure.kind !== "overloaded" || attempt === RETRIES) throw failure;
+    await new Promise((resume) => setTimeout(resume, SECOND));
+  }
+}
+
+async function failureOf(status, content, key) {
+  if (status === 401) {
+    if (key === apiKey()) announce("locked");
+    return new Failure(key ? "That API key was not accepted." : "Enter an API key above.", status);
+  }
+  const problem = content.type.includes("problem+json") ? JSON.parse(await content.text()) : {};
+  return new Failure(problem.detail ?? BY_STATUS[status] ?? `The service answered ${status}.`, status, problem.type);
+}
+
+export async function call(path, options) {
+  const content = await fetched(path, options);
+  if (!content.type.includes("json")) throw new Failure("The reply is not coversieve's. If a proxy wants you to sign in, reload the page.");
+  const text = await content.text();
+  options?.signal?.throwIfAborted();
+  return JSON.parse(text);
+}
+
+export const trackOf = (id, signal) => call("v1/track", { parameters: { id }, signal });

@@ -1,101 +1,99 @@
-// Chooses the query, and hands it to the view that is showing.
+// Shows what the address says: it finds the query, and hands it to the view.
 
-import { call, runner } from "./api.js";
-import { byId, count, element, nameOf } from "./dom.js";
+import { address, link, QUERY_PARTS, relink } from "./address.js";
+import { byId, when } from "./dom.js";
+import { setUpDropping } from "./dropping.js";
+import { facts, followFacts, refreshFacts } from "./facts.js";
+import { setUpFilters, showFilters } from "./filters.js";
+import { setUpKey } from "./key.js";
 import { showMatches } from "./matches.js";
-import { setUpSieve, showSieve } from "./sieve.js";
+import { setUpPicker, showPicker } from "./picker.js";
+import { queryAt } from "./query.js";
+import { showRejectors } from "./rejectors/view.js";
+import { showReview } from "./review/view.js";
+import { closeRow } from "./rows.js";
+import { runner } from "./status.js";
+import { showTimeline } from "./timeline.js";
 
-const list = runner(byId("tracks-status"));
-const answer = runner(byId("status"));
-const views = { matches: showMatches, sieve: showSieve };
-let view = "matches";
-// `fields` resolves to what a request holds: a track_id, or the features of a file.
-let query = null;
+const VIEWS = { matches: showMatches, timeline: showTimeline, rejectors: showRejectors, review: showReview };
 
+const run = runner(byId("status"));
+const tabs = Object.keys(VIEWS).map((view) => [view, link({ view, open: null }, view[0].toUpperCase() + view.slice(1))]);
+const viewAt = ({ view }) => (Object.hasOwn(VIEWS, view) ? view : "matches");
+const subjectAt = (here) => (viewAt(here) === "review" ? "review" : QUERY_PARTS.map((part) => here[part] ?? "").join("\n").trim());
+let [subject, answeredBy] = ["", null];
+
+function name(text) {
+  byId("heading").textContent = text;
+  document.title = subject ? `${text} · coversieve` : "coversieve";
+}
+
+function clear() {
+  closeRow();
+  for (const result of document.querySelectorAll(".result")) result.replaceChildren();
+}
+
+async function answer(here, signal, progress) {
+  const view = viewAt(here);
+  if (!subject) return "Pick a track, or drop audio files, to find their other versions.";
+  await refreshFacts();
+  signal.throwIfAborted();
+  if (view === "review") return showReview(signal, progress);
+  const query = await queryAt(here, (text) => signal.aborted || name(text), signal);
+  signal.throwIfAborted();
+  name(query.name);
+  progress("Searching…");
+  const { catalog } = facts;
+  const outcome = await VIEWS[view](query, signal);
+  answeredBy = catalog;
+  return outcome;
+}
+
+// The last answer stays until the next has come, unless that fails.
 function ask() {
-  if (!query) return;
-  const asked = query;
-  answer(asked.file ? "Listening to the file…" : "Searching…", async (signal) => {
-    const fields = await asked.fields;
-    signal.throwIfAborted();
-    return views[view](fields, signal);
+  const here = address();
+  run(here.file && subject !== "review" ? "Reading the file…" : "Searching…", (signal, progress) => {
+    [answeredBy, byId("outdated").hidden] = [null, true];
+    return answer(here, signal, progress).catch((error) => {
+      if (!signal.aborted && subject !== "review") clear();
+      throw error;
+    });
   });
 }
 
-function choose(name, fields, file = false) {
-  query = { fields, file };
-  byId("query-name").textContent = name;
-  byId("matches").replaceChildren();
-  byId("query-name").scrollIntoView({ block: "nearest" });
+function bringIntoView() {
+  byId("heading").focus({ preventScroll: true });
+  const { top } = byId("answer").getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 3) byId("answer").scrollIntoView();
+}
+
+function show() {
+  const here = address();
+  for (const [view, tab] of tabs) {
+    byId(view).hidden = view !== viewAt(here);
+    tab.ariaCurrent = view === viewAt(here) ? "page" : null;
+  }
+  relink();
+  showPicker(here);
+  showFilters();
+  clear();
+  if (subject !== subjectAt(here)) {
+    subject = subjectAt(here);
+    name({ "": "No query yet", review: "Your files" }[subject] ?? (here.track || "Your query"));
+    if (subject) bringIntoView();
+  }
   ask();
 }
 
-function chooseFile(file) {
-  if (!file) return;
-  markChosen(null);
-  choose(file.name, call("v1/features", file).then((features) => ({ features })), true);
-}
-
-function markChosen(chosen) {
-  for (const button of byId("tracks").querySelectorAll("button")) button.ariaCurrent = button === chosen;
-}
-
-function trackItem(track) {
-  const button = element("button", { type: "button" }, nameOf(track));
-  button.onclick = () => {
-    markChosen(button);
-    choose([track.title || track.id, track.artist].filter(Boolean).join(" · "), { track_id: track.id });
-  };
-  return element("li", {}, button);
-}
-
-function search(offset = 0) {
-  list("Searching…", async (signal) => {
-    const q = byId("search").value;
-    const page = await call(`v1/tracks?${new URLSearchParams({ q, offset })}`, null, signal);
-    byId("tracks")[offset ? "append" : "replaceChildren"](...page.tracks.map(trackItem));
-    byId("more").hidden = offset + page.tracks.length >= page.total;
-    return page.total ? `${count(page.total)} found` : "No track has all of those words.";
-  });
-}
-
-async function start() {
-  search();
-  // The search reports whatever would make this fail.
-  const [facts, api] = await Promise.all([call("v1/catalog"), call("openapi.json")]).catch(() => []);
-  if (!facts) return byId("key-form").hidden && setTimeout(start, 3000);
-  byId("facts").textContent = `${count(facts.catalog_size)} tracks, version ${facts.catalog_version}`;
-  setUpSieve(facts, api.components.schemas, ask);
-  ask();
-}
-
-for (const name in views) {
-  byId(`show-${name}`).onclick = () => {
-    view = name;
-    for (const other in views) {
-      byId(other).hidden = other !== name;
-      byId(`show-${other}`).ariaPressed = other === name;
-    }
-    ask();
-  };
-}
-byId("search").oninput = () => search();
-byId("more").onclick = () => search(byId("tracks").children.length);
-byId("file").onchange = ({ target }) => {
-  chooseFile(target.files[0]);
-  target.value = "";
+byId("views").append(...tabs.map(([, tab]) => tab));
+byId("ask-again").onclick = () => {
+  show();
+  bringIntoView();
 };
-byId("key-form").onsubmit = (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("coversieve-key", byId("key").value.trim());
-  byId("key-form").hidden = true;
-  start();
-};
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") chooseFile(event.dataTransfer.files[0]);
-  });
-}
-start();
+// Picking the track that is showing changes no address.
+byId("tracks").addEventListener("click", ({ target }) => target.closest("[aria-current=true]") && bringIntoView());
+addEventListener("hashchange", show);
+when("ask", ask);
+// A new answer would cut off whoever is listening to this one.
+when("commit", () => answeredBy && (byId("rejectors").hidden ? (byId("outdated").hidden = false) : ask()));
+for (const setUp of [setUpKey, setUpPicker, setUpDropping, setUpFilters, followFacts, show]) setUp();

@@ -1,56 +1,46 @@
-// The ranked matches, each of which opens onto its alignment.
+// A query's matches, by verdict and by work.
 
-import { drawAlignment } from "./alignment.js";
-import { call, featuresOf, runner } from "./api.js";
-import { byId, clock, count, element, nameOf, percent } from "./dom.js";
+import { call } from "./api.js";
+import { byId, element, span } from "./dom.js";
+import { filters } from "./filters.js";
+import { HEADINGS, matchRow, verdictOf } from "./rows.js";
+import { counted, listed } from "./words.js";
+
+export const TOO_SHORT = "The query is too short to tell whether it has a cover.";
+export const NONE_PASS = "No track passes the filters.";
+
+export const matchesOf = (query, options, signal) => call("v1/match", { body: { ...query.fields, ...filters(), group_by: "work", explain: true, ...options }, signal });
 
 export async function showMatches(query, signal) {
-  const { matches, aligned } = await call("v1/match", { ...query, explain: true }, signal);
-  byId("matches").replaceChildren(...matches.map((match) => matchItem(query, match)));
-  const [copies, covers, possible] = ["copy", "cover", "possible"].map((verdict) => matches.filter((match) => match.verdict === verdict).length);
-  const counted = Object.entries({ "other version": covers, "possible cover": possible }).filter(([, number]) => number);
-  const worded = counted.map(([noun, number]) => `${number} ${noun}${number > 1 ? "s" : ""}`).join(" and ");
-  const found = worded ? `${worded} found` : "No cover was found";
-  const also = copies ? `; the same recording is in the catalog` : "";
-  return `${found} among the ${count(aligned)} nearest tracks${also}.${matches.length ? " Open one to see how it aligns." : ""}`;
+  const reply = await matchesOf(query, {}, signal);
+  const byTrack = new Map(reply.matches.map((match) => [match.id, match]));
+  const headings = query.fields.lyrics ? { ...HEADINGS, other: "The nearest by these words" } : HEADINGS;
+  const sections = Object.entries(headings).flatMap(([verdict, heading]) => {
+    const works = reply.works.filter((work) => work.verdict === verdict);
+    const items = works.map((work) => workItem(query, work, work.tracks.map((id) => byTrack.get(id))));
+    return items.length ? [element("h3", {}, heading), element("ol", { className: "rows" }, ...items)] : [];
+  });
+  byId("matches").replaceChildren(...sections);
+  return reply.passing === 0 ? NONE_PASS : `${finding(query, reply)}${reply.matches.length ? " Open a row to listen." : ""}`;
 }
 
-const chance = (probability) => (probability < 0.01 ? "<1%" : probability > 0.99 ? ">99%" : percent(probability));
-
-function keyShift(semitones) {
-  if (semitones === 0) return "same key";
-  const [size, way] = semitones <= 6 ? [semitones, "up"] : [12 - semitones, "down"];
-  return `${size} semitone${size > 1 ? "s" : ""} ${way}`;
+function workItem(query, work, matches) {
+  const rows = matches.map((match) => matchRow(query, match));
+  if (matches.length === 1 && matches[0].verdict === work.verdict) return rows[0];
+  const heading = element("h4", {}, span("lead", `Work ${work.work_id}`), verdictOf(work), span("evidence", counted(rows.length, "recording")));
+  return element("li", { className: "work" }, heading, element("ol", { className: "rows" }, ...rows));
 }
 
-function matchItem(query, match) {
-  const span = ([start, end]) => `${clock(start)}–${clock(end)}`;
-  const verdict = { copy: "same recording", cover: "cover", possible: "possible cover", other: "" }[match.verdict];
-  const passage = match.query_span[1] ? `${span(match.query_span)} ↔ ${span(match.track_span)}` : "no passage matches";
-  const summary = element(
-    "summary",
-    { className: match.is_cover ? "found" : "" },
-    nameOf(match),
-    element(
-      "span",
-      {},
-      element("span", { className: "verdict" }, `${chance(match.probability)} ${verdict}`),
-      element("meter", { value: match.probability, ariaLabel: "Probability" }),
-    ),
-    element("span", {}, keyShift(match.transposition), element("small", {}, passage)),
-  );
-  const canvas = element("canvas", { role: "img", ariaLabel: "Both chromagrams, and the path that aligns them", hidden: true });
-  const caption = element("figcaption", { className: "status" });
-  const details = element("details", {}, summary, element("figure", {}, canvas, caption));
-  details.ontoggle = () => {
-    if (!details.open) return;
-    runner(caption)("Drawing…", async () => {
-      const [own, theirs] = await Promise.all([query.features ?? featuresOf(query.track_id), featuresOf(match.id)]);
-      canvas.hidden = false;
-      drawAlignment(canvas, own, theirs, match);
-      const via = match.via ? ` Its score rests on its likeness to ${match.via}.` : "";
-      return `Along the top, the query in the track's key. Down the side, the track. The line joins the moments that correspond.${via}`;
-    });
-  };
-  return element("li", {}, details);
+function finding(query, { matches, works, aligned, too_short }) {
+  if (query.fields.lyrics) {
+    const sharing = matches.filter((match) => match.shared_words.length).length;
+    return sharing ? `${counted(sharing, "track sings", "tracks sing")} some of these words.` : "No track is known to sing these words.";
+  }
+  // A work's recordings together may be surer than any one of them.
+  const number = (verdict) => Math.max(...[matches, works].map((all) => all.filter((each) => each.verdict === verdict).length));
+  const [copies, covers, possible] = ["copy", "cover", "possible"].map(number);
+  const found = listed([copies && counted(copies, "copy", "copies"), covers && counted(covers, "cover"), possible && counted(possible, "possible cover")]);
+  const among = `among the ${counted(aligned, "nearest track")}`;
+  if (covers || possible) return `Found ${found} ${among}.`;
+  return `${too_short ? TOO_SHORT : `No cover was found ${among}.`}${copies ? ` The catalog has ${found} of it.` : ""}`;
 }
