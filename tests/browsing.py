@@ -31,14 +31,18 @@ URL.createObjectURL = (blob) => { const url = create(blob); blobs[url] = blob; r
 
 
 @contextmanager
-def launched(name):
+def launched(name, downloads):
     with sync_playwright() as playwright:
         if name == "chromium":
-            browser = playwright.chromium.launch(executable_path=program("chromium"))
+            where = {"executable_path": program("chromium")}
         else:
             # This channel drives an ordinary Firefox, over WebDriver BiDi.
             path = shutil.which("firefox") or program("firefox-esr")
-            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+            where = {"channel": "moz-firefox", "executable_path": path}
+            # The panel would take the keyboard from the page.
+            where["firefox_user_prefs"] = {"browser.download.alwaysOpenPanel": False}
+        browser = getattr(playwright, name).launch(**where, downloads_path=downloads)
+        browser.downloads = downloads
         yield browser
         browser.close()
 
@@ -54,7 +58,7 @@ def watched_page(browser):
     page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
     yield page
     context.close()
-    assert not faults
+    assert not faults, faults
 
 
 @contextmanager
@@ -75,11 +79,10 @@ def behind_nginx(url, folder):
 
 def inspect(page, name):
     """Check what is showing. COVERSIEVE_SCREENSHOTS names a folder to keep a picture of it in."""
-    browser = page.context.browser.browser_type.name
-    if folder := os.environ.get("COVERSIEVE_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}-{browser}.png"), full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    if browser == "chromium":
+    if page.context.browser.browser_type.name == "chromium":
+        if folder := os.environ.get("COVERSIEVE_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
         results = Axe().run(page)
         assert not results.violations_count, results.generate_report()
 
@@ -96,6 +99,15 @@ def clip_playing(page):
 
 
 def downloaded(page, label):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=label, exact=True).click()
-    return download.value.suggested_filename, Path(download.value.path()).read_bytes()
+    """The text that a button saves. Firefox tells Playwright nothing of it."""
+    folder = page.context.browser.downloads
+    earlier = set(folder.iterdir())
+    page.get_by_role("button", name=label, exact=True).click()
+
+    def saved():
+        new = set(folder.iterdir()) - earlier
+        return not any(path.suffix in (".part", ".crdownload") for path in new) and b"".join(
+            map(Path.read_bytes, new)
+        )
+
+    return eventually(saved, 30).decode()

@@ -84,8 +84,8 @@ def service(home):
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    with launched(request.param) as browser:
+def browser(request, tmp_path_factory):
+    with launched(request.param, tmp_path_factory.mktemp("downloads")) as browser:
         yield browser
 
 
@@ -211,6 +211,26 @@ def test_a_file_and_its_match_are_heard_at_the_same_moment(page, url, home, cata
     assert json.loads(reply)["ids"][0] == TUNE
 
 
+def test_a_timeline_plays_its_passages_and_exports_them(page, url, service, tmp_path):
+    songs = [music(90, RATE, seed=3, semitones=5), music(70, RATE, seed=1)]
+    (tmp_path / "the concert.wav").write_bytes(sound := encode(np.concatenate(songs), RATE))
+    page.goto(at(url, view="timeline"))
+    page.locator("#file").set_input_files(tmp_path / "the concert.wav")
+    query = {"features": service.post("/v1/features", content=sound).json()}
+    passages = service.post("/v1/timeline", json=query).json()["passages"]
+    expect(page.locator(".passages button")).to_have_count(len(passages))
+    page.get_by_role("button", name="Play tune of the year").last.click()
+    until_heard(page)
+    press(page, "p")
+    own, theirs = clocks(page)
+    assert own - theirs == pytest.approx(90, abs=1)
+    inspect(page, "timeline")
+    for label, kind in {"Table": "csv", "Cue sheet": "cue"}.items():
+        wanted = {"format": kind, "name": "the concert.wav"}
+        expected = service.post("/v1/timeline", params=wanted, json=query).content
+        assert downloaded(page, label).encode() == expected
+
+
 @chromium_only
 def test_a_possible_cover_is_shown_as_such(page, url, home, catalog):
     features = as_track(faint_cover(catalog)).features()
@@ -305,7 +325,7 @@ def test_a_folder_is_reviewed_from_the_keyboard_and_decisions_last(page, url, ho
     page.locator("#file").set_input_files(files)
     expect(page.locator("#status")).to_have_text("4 files checked.")
     rows = page.locator("#files li")
-    expect(rows).to_contain_text(["same recording", "cover", "no match", "not audio"])
+    expect(rows).to_contain_text(["same recording", "cover", "% chance", "not audio"])
     page.get_by_role("button", name="Key").click()
     use_key(page, WRITE_KEY)
     page.get_by_label("Add each file").check()
@@ -324,7 +344,7 @@ def test_a_folder_is_reviewed_from_the_keyboard_and_decisions_last(page, url, ho
 
     page.reload()
     expect(page.locator("#tally")).to_have_text("1 confirmed, 1 rejected, 1 to decide.")
-    text = downloaded(page, "Download the table")[1].decode("utf-8-sig")
+    text = downloaded(page, "Download the table").removeprefix("\ufeff")
     table = list(csv.DictReader(io.StringIO(text)))
     assert not re.search(r'(^|[,;])"?[=+@]', text, re.MULTILINE)
     assert [(text_of(row["query"]), row["decision"], row["verdict"]) for row in table] == [
@@ -354,7 +374,7 @@ def test_a_dropped_folder_is_walked(page, url, home):
         session.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 100, "data": data})
     expect(page.locator("#status")).to_have_text("4 files checked.")
     expect(page.locator("#drop-status")).to_contain_text("Left out 1 file")
-    expect(page.locator("#files")).to_contain_text("uploads/live/other.wav")
+    expect(page.locator("#files")).to_contain_text("uploads/live · wav")
 
 
 def test_a_bad_file_is_explained_over_a_cleared_view(page, url, home, tmp_path):

@@ -6,7 +6,7 @@ import { comparison } from "./listen/comparison.js";
 import { runner } from "./status.js";
 import { between, chance, gradeOf, keyOf, nameOf, tempoOf } from "./words.js";
 
-const VERDICTS = { copy: "same recording", cover: "cover", likely: "likely cover", possible: "possible cover", other: "no match" };
+const VERDICTS = { copy: "same recording", cover: "cover", likely: "likely cover", possible: "possible cover", other: "chance" };
 
 export const HEADINGS = { copy: "The same recording", cover: "Covers", possible: "Possible covers, worth a listen", other: "Probably other songs" };
 

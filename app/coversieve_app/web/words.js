@@ -1,6 +1,6 @@
 // Numbers and names as people read them.
 
-import { element, small, span } from "./dom.js";
+import { element, small } from "./dom.js";
 
 const NEARLY_SURE = 0.9;
 
@@ -32,12 +32,21 @@ export function tempoOf(match) {
 
 export const baseName = (path) => path.split("/").findLast(Boolean) ?? path;
 export const stem = (path) => baseName(path).replace(/(?<=.)\.[a-z][a-z\d]{1,3}$/i, "");
-export const titleOf = (track) => track.title || stem(track.id).replaceAll("_", " ").trim() || track.id;
+const spaced = (name) => name.replaceAll("_", " ").replace(/(?<=\w) ?\+(?= ?\w)/g, " · ").trim();
+export const titleOf = (track) => track.title || spaced(stem(track.id)) || track.id;
 
 // A long path then wraps between its words.
-const breakable = (path) => path.split(/(?<=[/_+.])/).flatMap((piece) => [piece, element("wbr")]);
+const breakable = (path) => path.split(/(?<=[/_+])/).flatMap((piece) => [piece, element("wbr")]);
+
+// What tells a track from others of its title: its ID, or the parts of that which the title lacks.
+function placeOf({ id, title }) {
+  if (title) return id;
+  const [folder, suffix] = [id.slice(0, id.lastIndexOf(baseName(id))).slice(0, -1), baseName(id).slice(stem(id).length + 1)];
+  return [spaced(folder), suffix].filter(Boolean).join(" · ");
+}
 
 export function nameOf(track) {
-  const [title, about] = [titleOf(track), [track.artist, track.work_id && `work ${track.work_id}`].filter(Boolean)];
-  return span("name", element("bdi", {}, ...breakable(title)), small(about.join(" · ")), title !== track.id && small(...breakable(track.id)));
+  const about = [track.artist, track.work_id && `work ${track.work_id}`].filter(Boolean).join(" · ");
+  const lines = [about, placeOf(track)].map((line) => line && small(...breakable(line)));
+  return element("span", { className: "name", title: track.id }, element("bdi", {}, titleOf(track)), ...lines);
 }

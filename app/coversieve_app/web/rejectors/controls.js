@@ -40,7 +40,7 @@ function control(name, { field, usual, start, label, choices }) {
 
   function read() {
     amount.textContent = slider.ariaValueText = label(steps[slider.value]);
-    for (const input of [slider, ...selects]) input.disabled = !use.checked;
+    [slider.disabled, extras.hidden] = [!use.checked, !use.checked || !selects.length];
     const chosen = choices.map(([option, values], place) => [option, values[selects[place].selectedIndex]]);
     return use.checked && { [field]: steps[slider.value], ...Object.fromEntries(chosen) };
   }

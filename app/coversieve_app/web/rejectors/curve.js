@@ -17,7 +17,7 @@ function verdictOn(own, reply) {
   const figures = reply.calibration ?? own;
   if (!figures) return "This setting's loss was not measured, and may lie far above the best. Each rejector alone was, and so was every setting that a wanted loss picks.";
   const unfiltered = reply.passing !== undefined && !reply.calibration ? " That is without filters." : "";
-  return `This setting loses every cover for ${percent(figures.loss, 1)} of whole songs, and at most ${percent(figures.loss_upper_bound, 1)}.${unfiltered}`;
+  return `This setting loses every cover for ${percent(figures.loss, 1)} of whole songs, with an upper bound of ${percent(figures.loss_upper_bound, 1)}.${unfiltered}`;
 }
 
 export function lossFigure(calibration, reply) {
@@ -43,9 +43,9 @@ export function lossFigure(calibration, reply) {
     ...[0, 0.25, 0.5, 0.75, 1].flatMap((loss) => [line("grid", 0, y(loss), 100, y(loss)), label(0, y(loss), -6, 4, "end", percent(loss))]),
     label(50, 100, 0, 33, "middle", "pruning"),
     label(0, 0, -6, -12, "end", "loss"),
+    ...curve("alone", alone),
     // Pruning less than the last setting loses no more than it does.
     ...curve("best", [...best, { ...best.at(-1), pruning: 0 }]),
-    ...curve("alone", alone),
     ...(own ? [line("bound", at, y(own.loss), at, y(own.loss_upper_bound)), shape("circle", { class: "own", cx: `${at}%`, cy: `${y(own.loss)}%`, r: 5 })] : [line("unknown", at, 0, at, 100)]),
   );
   const legend = [span("key best", "the best setting at each pruning"), alone.length > 0 && span("key alone", "this rejector alone"), span(`key ${own ? "own" : "unknown"}`, "this setting")];

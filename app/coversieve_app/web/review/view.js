@@ -1,7 +1,7 @@
 // Many files, one row each by verdict, to confirm or reject.
 
 import { storageName } from "../api.js";
-import { announce, byId, download, element, onKeys, when } from "../dom.js";
+import { announce, byId, download, element, onKeys, span, when } from "../dom.js";
 import { facts } from "../facts.js";
 import { closeRow, HEADINGS } from "../rows.js";
 import { tell } from "../status.js";
@@ -13,6 +13,7 @@ import { DECISIONS, groupOf, reviewItem } from "./row.js";
 import { table } from "./table.js";
 
 const GROUPS = { ...HEADINGS, other: "No cover found, with the nearest track", fault: "Not checked", waiting: "Waiting" };
+const COLUMNS = ["Your file", "Verdict", "In the catalog"];
 
 const [area, adds] = [byId("files"), byId("adds")];
 const byPath = new Intl.Collator("en", { numeric: true }).compare;
@@ -30,6 +31,7 @@ function tally() {
   const open = all.filter((upload) => candidateOf(upload) && !upload.decision).length;
   tell(byId("tally"), `${number("confirmed")} confirmed, ${number("rejected")} rejected, ${count(open)} to decide.`);
   byId("review-tools").hidden = !all.length;
+  for (const list of Object.values(lists)) list.parentElement.hidden = !list.firstChild;
 }
 
 // Puts a file's row in its place, open and in focus if the one before it was.
@@ -75,12 +77,17 @@ const actions = {
   },
 };
 
+function section(group) {
+  const columns = group in HEADINGS && element("div", { className: "columns", ariaHidden: "true" }, ...COLUMNS.map((text) => span("", text)));
+  return element("div", {}, element("h3", {}, GROUPS[group]), columns, lists[group]);
+}
+
 export async function showReview(signal, progress) {
   const all = (await allUploads()).sort((a, b) => byPath(a.path, b.path));
   signal.throwIfAborted();
   closeRow();
   [items, lists] = [new Map(), Object.fromEntries(Object.keys(GROUPS).map((group) => [group, element("ol", { className: "rows" })]))];
-  area.replaceChildren(...Object.entries(GROUPS).map(([group, heading]) => element("div", { className: "group" }, element("h3", {}, heading), lists[group])));
+  area.replaceChildren(...Object.keys(GROUPS).map(section));
   const due = all.filter(isDue);
   for (const upload of due) delete upload.result;
   all.forEach(place);
