@@ -6,6 +6,7 @@ const SECOND = 1000;
 const [CHECK_EVERY, PATIENCE, LONGEST_CALL] = [4 * SECOND, 8 * SECOND, 1800 * SECOND];
 const RETRIES = 3;
 const SILENT = "The service does not answer. Check that it is running.";
+const CUT_OFF = "The upload was cut off, though the service answers. A proxy may limit the size of uploads.";
 const BY_STATUS = { 413: "This is more than the proxy in front of the service takes. Raise its limit on uploads.", 502: SILENT, 504: SILENT };
 
 // Several services may share one origin behind a proxy, and with it the browser's storage.
@@ -27,7 +28,7 @@ let probe = null;
 // Real work can take minutes, but a live service answers its probe meanwhile.
 function isAlive() {
   probe ??= fetch("livez", { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) })
-    .then(() => true, () => false)
+    .then((reply) => reply.ok, () => false)
     .finally(() => (probe = null));
   return probe;
 }
@@ -41,7 +42,9 @@ async function exchange(url, request, signal) {
     return [reply, await reply.blob()];
   } catch {
     signal?.throwIfAborted();
-    throw new Failure(SILENT);
+    // A proxy may hang up on a body that is too large, before the browser has read why.
+    const isCutOff = request.body instanceof Blob && !frozen.signal.aborted && (await isAlive());
+    throw isCutOff ? new Failure(CUT_OFF, 408) : new Failure(SILENT);
   } finally {
     clearInterval(watch);
   }

@@ -3,7 +3,7 @@
 import { address, link, QUERY_PARTS, relink } from "./address.js";
 import { byId, when } from "./dom.js";
 import { setUpDropping } from "./dropping.js";
-import { facts, followFacts, refreshFacts } from "./facts.js";
+import { followFacts, refreshFacts } from "./facts.js";
 import { setUpFilters, showFilters } from "./filters.js";
 import { setUpKey } from "./key.js";
 import { showMatches } from "./matches.js";
@@ -21,7 +21,7 @@ const run = runner(byId("status"));
 const tabs = Object.keys(VIEWS).map((view) => [view, link({ view, open: null }, view[0].toUpperCase() + view.slice(1))]);
 const viewAt = ({ view }) => (Object.hasOwn(VIEWS, view) ? view : "matches");
 const subjectAt = (here) => (viewAt(here) === "review" ? "review" : QUERY_PARTS.map((part) => here[part] ?? "").join("\n").trim());
-let [subject, answeredBy] = ["", null];
+let [subject, isAnswered] = ["", false];
 
 function name(text) {
   byId("heading").textContent = text;
@@ -43,9 +43,8 @@ async function answer(here, signal, progress) {
   signal.throwIfAborted();
   name(query.name);
   progress("Searching…");
-  const { catalog } = facts;
   const outcome = await VIEWS[view](query, signal);
-  answeredBy = catalog;
+  isAnswered = true;
   return outcome;
 }
 
@@ -53,7 +52,7 @@ async function answer(here, signal, progress) {
 function ask() {
   const here = address();
   run(here.file && subject !== "review" ? "Reading the file…" : "Searching…", (signal, progress) => {
-    [answeredBy, byId("outdated").hidden] = [null, true];
+    [isAnswered, byId("outdated").hidden] = [false, true];
     return answer(here, signal, progress).catch((error) => {
       if (!signal.aborted && subject !== "review") clear();
       throw error;
@@ -95,5 +94,5 @@ byId("tracks").addEventListener("click", ({ target }) => target.closest("[aria-c
 addEventListener("hashchange", show);
 when("ask", ask);
 // A new answer would cut off whoever is listening to this one.
-when("commit", () => answeredBy && (byId("rejectors").hidden ? (byId("outdated").hidden = false) : ask()));
+when("commit", () => isAnswered && (byId("rejectors").hidden ? (byId("outdated").hidden = false) : ask()));
 for (const setUp of [setUpKey, setUpPicker, setUpDropping, setUpFilters, followFacts, show]) setUp();

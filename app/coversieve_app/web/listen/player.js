@@ -3,6 +3,10 @@
 import { byId } from "../dom.js";
 
 const AHEAD_SECONDS = 10;
+// Told to play from its very end, an element starts over.
+const LAST_SECONDS = 0.5;
+
+const latestStart = ({ view }) => Math.max(view[1] - LAST_SECONDS, view[0]);
 
 // Phones let an element play on once a tap has started it, so there is only this one.
 const audio = byId("audio");
@@ -18,7 +22,7 @@ export class Player {
     [this.side, this.#second, this.onChange, this.onFault] = [side, side.span[0], onChange, onFault];
     const on = (type, listener) => audio.addEventListener(type, () => this.#clip && listener(), { signal });
     on("timeupdate", () => (this.second < this.side.view[1] ? this.prepare(this.side, this.second + AHEAD_SECONDS) : this.#finish()));
-    on("ended", () => (this.#clip.end < this.side.view[1] ? this.play(this.side, this.#clip.end) : this.#finish()));
+    on("ended", () => (this.#clip.end < latestStart(this.side) ? this.play(this.side, this.#clip.end) : this.#finish()));
     // A headset's button, say.
     on("pause", () => audio.paused && !audio.ended && this.pause());
     on("error", () => onFault(new Error("The browser could not play this. Check the sound device, or listen to tones.")));
@@ -42,6 +46,7 @@ export class Player {
   }
 
   async play(side = this.side, second = this.second) {
+    second = Math.min(second, latestStart(side));
     this.pause(side, second);
     const turn = this.#turn;
     this.isPlaying = true;

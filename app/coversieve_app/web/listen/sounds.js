@@ -5,6 +5,7 @@ import { facts } from "../facts.js";
 import { tones } from "./tones.js";
 
 const CLIP_SECONDS = 30;
+const RETRY_MILLISECONDS = 2000;
 
 export const lengthOf = ({ features }) => features.chroma.length / features.frame_rate;
 
@@ -23,7 +24,8 @@ function inClips(length, make, signal) {
     try {
       return { url: urlOf(await make(start, end), signal), start, end };
     } catch (error) {
-      clips.delete(start);
+      // Not at once, or fetching ahead would ask again in every frame.
+      setTimeout(() => clips.delete(start), RETRY_MILLISECONDS);
       throw error;
     }
   }

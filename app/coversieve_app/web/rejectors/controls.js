@@ -66,7 +66,9 @@ export function showSetting(setting) {
   return read();
 }
 
-export const showWantedLoss = (loss) => (wanted.value = loss ? +(100 * loss).toFixed(4) : "");
+export function showWantedLoss(loss) {
+  if (document.activeElement !== wanted) wanted.value = loss ? +(100 * loss).toFixed(4) : "";
+}
 
 export function showReports(reports) {
   for (const { name, kept } of controls) {

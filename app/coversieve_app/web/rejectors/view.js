@@ -25,12 +25,15 @@ export async function showRejectors(query, signal) {
   showWantedLoss(asked.max_loss);
   if (!asked.max_loss && !Object.keys(shown.rejectors).length) throw new Error("Tick at least one rejector.");
   const options = { ...(asked.max_loss ? { max_loss: asked.max_loss } : shown), ...filters() };
+  // Under a rule, every track that has no words would be kept.
+  if (!query.recording && Object.keys(shown.rejectors).length === 1) delete options.rule;
   const reply = await call("v1/prune", { body: { ...query.fields, ...options, limit: MOST_LISTED, explain: true }, signal });
   const listing = await candidates(query, reply, signal);
 
   if (asked.max_loss) showSetting(reply);
   showReports(reply.explanation);
-  byId("pruned").replaceChildren(...(isCalibrated ? [element("h3", {}, "Loss"), lossFigure(calibration, reply)] : []), ...listing, ...curlSection(query, options));
+  const loss = isCalibrated && query.recording ? [element("h3", {}, "Loss"), lossFigure(calibration, reply)] : [];
+  byId("pruned").replaceChildren(...loss, ...listing, ...curlSection(query, options));
   return `${count(reply.count)} of ${counted(reply.catalog_size, "track")} kept: ${percent(reply.pruning, 3)} pruned.`;
 }
 

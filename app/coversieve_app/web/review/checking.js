@@ -7,6 +7,7 @@ import { update } from "../uploads.js";
 
 const AT_ONCE = 2;
 const WORKS = 5;
+const OUTAGES = [401, 502, 503];
 
 export const candidateOf = (upload) => upload.result?.candidates?.[upload.choice ?? 0];
 
@@ -20,7 +21,7 @@ async function resultOf(upload, signal) {
     return { candidates: works.map(best), isTooShort: too_short };
   } catch (error) {
     // An outage is not the file's fault, and would only fail all the others too.
-    if (error.mayPass || signal.aborted) throw error;
+    if (OUTAGES.includes(error.status) || signal.aborted) throw error;
     return { fault: error.message };
   }
 }

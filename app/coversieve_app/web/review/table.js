@@ -22,7 +22,8 @@ function cellsOf(upload) {
 // As formats/cells.py writes text: neither a spreadsheet nor a terminal obeys it, and the indexer reads it back.
 function guarded(text) {
   const escaped = (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
-  if (/[\x00-\x1f\x7f-\x9f]|^[\s']|\s$|;'/.test(text)) return `'${text.replace(/^.|[\x00-\x1f\x7f-\x9f\\';]/gs, (each) => (each > "\xff" ? each : escaped(each)))}'`;
+  const wouldChange = /[\x00-\x1f\x7f-\x9f]|^\s|\s$|(^|;)'[\s"]*[=+@-]/.test(text);
+  if (wouldChange) return `'${text.replace(/[\x00-\x1f\x7f-\x9f\\';]/g, escaped)}'`;
   return text.replace(/(?<=^|;)(?=[\s"]*[=+@-])/g, "'");
 }
 
