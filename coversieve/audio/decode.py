@@ -78,7 +78,7 @@ class Decoder:
                     self.tags = dict(tagged.metadata)
                 frames = _decoded(part, container, stream)
                 if may_skip and container.format.name not in _WITH_JUMPING_CLOCKS:
-                    frames = self._from_near(skip, container, stream, next(frames).time)
+                    frames = self._from_near(skip, container, stream, next(frames).time or 0)
                 for frame in frames:
                     self.duration += frame.samples / frame.sample_rate
                     if self.duration > self._max_duration:
@@ -97,7 +97,7 @@ class Decoder:
         container.seek(int((origin + second) / (stream.time_base or 1)), stream=stream)
         for frame in _decodable(container, stream):
             if not self.duration:
-                self.skipped = frame.time - origin
+                self.skipped = second if frame.time is None else frame.time - origin
             yield frame
 
 

@@ -18,7 +18,9 @@ function parsed(text) {
 }
 
 export function address() {
-  return Object.fromEntries([...parts()].map(([name, text]) => [name, OBJECT_PARTS.includes(name) ? parsed(text) : text]));
+  return Object.fromEntries(
+    [...parts()].map(([name, text]) => [name, OBJECT_PARTS.includes(name) ? parsed(text) : text]),
+  );
 }
 
 function changed(changes) {
@@ -55,5 +57,6 @@ export function link(changes, ...children) {
 
 // Each link keeps all that it does not change.
 export function relink() {
-  for (const each of document.querySelectorAll("a[data-changes]")) each.href = changed(JSON.parse(each.dataset.changes));
+  for (const each of document.querySelectorAll("a[data-changes]"))
+    each.href = changed(JSON.parse(each.dataset.changes));
 }

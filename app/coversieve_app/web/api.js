@@ -7,7 +7,11 @@ const [CHECK_EVERY, PATIENCE, LONGEST_CALL] = [4 * SECOND, 8 * SECOND, 1800 * SE
 const RETRIES = 3;
 const SILENT = "The service does not answer. Check that it is running.";
 const CUT_OFF = "The upload was cut off, though the service answers. A proxy may limit the size of uploads.";
-const BY_STATUS = { 413: "This is more than the proxy in front of the service takes. Raise its limit on uploads.", 502: SILENT, 504: SILENT };
+const BY_STATUS = {
+  413: "This is more than the proxy in front of the service takes. Raise its limit on uploads.",
+  502: SILENT,
+  504: SILENT,
+};
 
 // Several services may share one origin behind a proxy, and with it the browser's storage.
 export const storageName = (name) => `coversieve ${location.pathname} ${name}`;
@@ -28,7 +32,10 @@ let probe = null;
 // Real work can take minutes, but a live service answers its probe meanwhile.
 function isAlive() {
   probe ??= fetch("livez", { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) })
-    .then((reply) => reply.ok, () => false)
+    .then(
+      (reply) => reply.ok,
+      () => false,
+    )
     .finally(() => (probe = null));
   return probe;
 }
@@ -75,7 +82,8 @@ async function failureOf(status, content, key) {
 
 export async function call(path, options) {
   const content = await fetched(path, options);
-  if (!content.type.includes("json")) throw new Failure("The reply is not coversieve's. If a proxy wants you to sign in, reload the page.");
+  if (!content.type.includes("json"))
+    throw new Failure("The reply is not coversieve's. If a proxy wants you to sign in, reload the page.");
   const text = await content.text();
   options?.signal?.throwIfAborted();
   return JSON.parse(text);

@@ -16,7 +16,8 @@ export function shape(tag, attributes, ...children) {
   return made;
 }
 
-export const button = (text, onclick, properties) => element("button", { type: "button", onclick, ...properties }, text);
+export const button = (text, onclick, properties) =>
+  element("button", { type: "button", onclick, ...properties }, text);
 export const span = (className, ...children) => element("span", { className }, ...children);
 export const small = (...children) => children.some(Boolean) && element("small", {}, ...children);
 

@@ -16,10 +16,11 @@ function isClutter({ file, path }) {
 }
 
 async function* filesIn(entry) {
-  if (entry.isFile) return yield { file: await promised((...ends) => entry.file(...ends)), path: entry.fullPath.slice(1) };
+  if (entry.isFile)
+    return yield { file: await promised((...ends) => entry.file(...ends)), path: entry.fullPath.slice(1) };
   const reader = entry.createReader();
   // A folder comes in batches, of which the last is empty.
-  for (let batch; (batch = await promised((...ends) => reader.readEntries(...ends))).length; ) {
+  for (let batch; (batch = await promised((...ends) => reader.readEntries(...ends))).length;) {
     for (const each of batch) yield* filesIn(each);
   }
 }
@@ -28,8 +29,12 @@ const named = (file) => ({ file, path: file.webkitRelativePath || file.name });
 
 // The items can be read only while the event lasts.
 async function dropped({ items }) {
-  const found = [...items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-  const all = await Promise.all(found.map(([entry, file]) => (entry?.isDirectory ? Array.fromAsync(filesIn(entry)) : named(file))));
+  const found = [...items]
+    .filter((item) => item.kind === "file")
+    .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  const all = await Promise.all(
+    found.map(([entry, file]) => (entry?.isDirectory ? Array.fromAsync(filesIn(entry)) : named(file))),
+  );
   return all.flat();
 }
 

@@ -14,7 +14,8 @@ export function filters() {
 }
 
 function conditions() {
-  const ofKind = (kind, fields) => Object.entries(fields ?? {}).flatMap(([field, values]) => [values].flat().map((value) => ({ kind, field, value })));
+  const ofKind = (kind, fields) =>
+    Object.entries(fields ?? {}).flatMap(([field, values]) => [values].flat().map((value) => ({ kind, field, value })));
   return Object.entries(filters()).flatMap(([kind, fields]) => ofKind(kind, fields));
 }
 
@@ -56,6 +57,7 @@ export function setUpFilters() {
   };
   when("facts", () => {
     const names = [...OWN_FIELDS, ...facts.catalog.fields];
-    if (String(names) !== String([...field.options].map((option) => option.value))) field.replaceChildren(...names.map((name) => new Option(name)));
+    if (String(names) !== String([...field.options].map((option) => option.value)))
+      field.replaceChildren(...names.map((name) => new Option(name)));
   });
 }

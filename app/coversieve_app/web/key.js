@@ -16,7 +16,10 @@ function ask() {
 
 async function use(key, signal) {
   // A header cannot carry these at all.
-  if (/[^ -~]/.test(key)) throw new Error("That API key was not accepted: it holds a curly quote, an invisible space or the like. Copy it again from plain text.");
+  if (/[^ -~]/.test(key))
+    throw new Error(
+      "That API key was not accepted: it holds a curly quote, an invisible space or the like. Copy it again from plain text.",
+    );
   const service = await call("v1/service", { key, signal });
   if (service.key === "none") throw new Error("That API key was not accepted.");
   sessionStorage.setItem(storageName("key"), key);

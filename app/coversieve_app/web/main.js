@@ -18,9 +18,17 @@ import { showTimeline } from "./timeline.js";
 const VIEWS = { matches: showMatches, timeline: showTimeline, rejectors: showRejectors, review: showReview };
 
 const run = runner(byId("status"));
-const tabs = Object.keys(VIEWS).map((view) => [view, link({ view, open: null }, view[0].toUpperCase() + view.slice(1))]);
+const tabs = Object.keys(VIEWS).map((view) => [
+  view,
+  link({ view, open: null }, view[0].toUpperCase() + view.slice(1)),
+]);
 const viewAt = ({ view }) => (Object.hasOwn(VIEWS, view) ? view : "matches");
-const subjectAt = (here) => (viewAt(here) === "review" ? "review" : QUERY_PARTS.map((part) => here[part] ?? "").join("\n").trim());
+const subjectAt = (here) =>
+  viewAt(here) === "review"
+    ? "review"
+    : QUERY_PARTS.map((part) => here[part] ?? "")
+        .join("\n")
+        .trim();
 let [subject, isAnswered] = ["", false];
 
 function name(text) {

@@ -29,7 +29,11 @@ function markChosen() {
 function search(page, place) {
   run("Searching…", async (signal) => {
     const { tracks, total } = await call("v1/tracks", { parameters: { q: box.value, ...page }, signal });
-    place(tracks.map((track) => element("li", {}, Object.assign(link({ track: track.id }, nameOf(track)), { trackId: track.id }))));
+    place(
+      tracks.map((track) =>
+        element("li", {}, Object.assign(link({ track: track.id }, nameOf(track)), { trackId: track.id })),
+      ),
+    );
     markChosen();
     byId("more").hidden = list.children.length >= total;
     return total ? `${count(total)} found` : "No track has all of those words.";
@@ -78,7 +82,12 @@ export function setUpPicker() {
   };
   const step = (by) => (event) => links()[links().indexOf(event.target) + by]?.focus();
   onKeys(box, { arrowdown: step(1) });
-  onKeys(list, { arrowdown: step(1), arrowup: step(-1), home: () => links()[0].focus(), end: () => links().at(-1).focus() });
+  onKeys(list, {
+    arrowdown: step(1),
+    arrowup: step(-1),
+    home: () => links()[0].focus(),
+    end: () => links().at(-1).focus(),
+  });
   list.addEventListener("focusin", (event) => event.target.matches("a") && stopAt(event.target));
   byId("more").onclick = showMore;
   byId("lyrics-form").onsubmit = (event) => {

@@ -2,17 +2,28 @@
 
 import { call, trackOf } from "./api.js";
 import { featuresOf, fileOf, uploadOf } from "./uploads.js";
-import { baseName, titleOf } from "./words.js";
+import { baseName, spaced, titleOf } from "./words.js";
 
 export function trackQuery(track) {
   const name = [titleOf(track), track.artist].filter(Boolean).join(" · ");
-  const recording = async (signal) => ({ name, id: track.id, features: await call("v1/track/features", { parameters: { id: track.id }, signal }) });
+  const recording = async (signal) => ({
+    name,
+    id: track.id,
+    features: await call("v1/track/features", { parameters: { id: track.id }, signal }),
+  });
   return { name, fileName: baseName(track.id), fields: { track_id: track.id }, recording };
 }
 
+const uploadName = (upload) => spaced(baseName(upload.path));
+
 export async function uploadQuery(upload) {
-  const [name, features] = [baseName(upload.path), await featuresOf(upload)];
-  return { name, fileName: name, fields: { features }, recording: async () => ({ name, features, file: fileOf(upload) }) };
+  const [name, features] = [uploadName(upload), await featuresOf(upload)];
+  return {
+    name,
+    fileName: baseName(upload.path),
+    fields: { features },
+    recording: async () => ({ name, features, file: fileOf(upload) }),
+  };
 }
 
 // The one that an address names. `onName` is told its name as early as that is known.
@@ -21,6 +32,6 @@ export async function queryAt({ track, file, lyrics }, onName, signal) {
   if (track) return trackQuery(await trackOf(track, signal));
   const upload = await uploadOf(file);
   if (!upload) throw new Error("This address names a file that this browser does not hold. Drop the file again.");
-  onName(baseName(upload.path));
+  onName(uploadName(upload));
   return uploadQuery(upload);
 }

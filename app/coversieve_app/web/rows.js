@@ -6,9 +6,20 @@ import { comparison } from "./listen/comparison.js";
 import { runner } from "./status.js";
 import { between, chance, gradeOf, keyOf, nameOf, tempoOf } from "./words.js";
 
-const VERDICTS = { copy: "same recording", cover: "cover", likely: "likely cover", possible: "possible cover", other: "chance" };
+const VERDICTS = {
+  copy: "same recording",
+  cover: "cover",
+  likely: "likely cover",
+  possible: "possible cover",
+  other: "chance",
+};
 
-export const HEADINGS = { copy: "The same recording", cover: "Covers", possible: "Possible covers, worth a listen", other: "Probably other songs" };
+export const HEADINGS = {
+  copy: "The same recording",
+  cover: "Covers",
+  possible: "Possible covers, worth a listen",
+  other: "Probably other songs",
+};
 
 export function verdictOf(found) {
   const grade = gradeOf(found);
@@ -21,7 +32,7 @@ export function evidenceOf(match, isHeard = true) {
   return span(
     "evidence",
     isPlaced && [keyOf(match), tempoOf(match)].filter(Boolean).join(", "),
-    isPlaced && small(`query ${between(match.query_span)} · track ${between(match.track_span)}`),
+    isPlaced && small(`query\u00a0${between(match.query_span)} · track\u00a0${between(match.track_span)}`),
     small(match.shared_words.map((phrase) => `“${phrase}”`).join(" ")),
   );
 }
@@ -35,7 +46,12 @@ export const closeRow = () => opened?.abort();
 export function row(cells, pair, tools) {
   const [summary, body] = [element("summary", {}, ...cells), element("div")];
   const status = element("p", { className: "status", role: "status" });
-  const details = element("details", { name: "row" }, summary, element("div", { className: "inside" }, tools, body, status));
+  const details = element(
+    "details",
+    { name: "row" },
+    summary,
+    element("div", { className: "inside" }, tools, body, status),
+  );
   const run = runner(status);
   let [life, deck, playsAtOnce] = [null, null, false];
 
@@ -68,7 +84,10 @@ export function row(cells, pair, tools) {
 
 // The address remembers which one is open, by `key`.
 export function matchRow(query, match, key = match.id, ...first) {
-  const details = row([span("lead", ...first, nameOf(match)), verdictOf(match), evidenceOf(match, Boolean(query.recording))], () => [query, match]);
+  const details = row(
+    [span("lead", ...first, nameOf(match)), verdictOf(match), evidenceOf(match, Boolean(query.recording))],
+    () => [query, match],
+  );
   details.open = address().open === key;
   details.addEventListener("toggle", () => {
     if (details.isConnected && (details.open || address().open === key)) amend({ open: details.open && key });

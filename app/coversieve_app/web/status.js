@@ -21,7 +21,11 @@ export function runner(status) {
     } catch (error) {
       if (signal.aborted) return;
       tell(status, error.message, "error");
-      if (error.mayPass) status.append(" ", button("Try again", () => run(busy, work), { className: "retry" }));
+      if (error.mayPass)
+        status.append(
+          " ",
+          button("Try again", () => run(busy, work), { className: "retry" }),
+        );
     }
   };
 }

@@ -9,22 +9,34 @@ import { matchRow } from "./rows.js";
 import { runner } from "./status.js";
 import { between, clock, counted, gradeOf, stem, titleOf } from "./words.js";
 
-const EXPORTS = { csv: ["Table", ".csv"], cue: ["Cue sheet", ".cue"], vtt: ["WebVTT", ".vtt"], audacity: ["Audacity labels", ".txt"] };
+const EXPORTS = {
+  csv: ["Table", ".csv"],
+  cue: ["Cue sheet", ".cue"],
+  vtt: ["WebVTT", ".vtt"],
+  audacity: ["Audacity labels", ".txt"],
+};
 
 export async function showTimeline(query, signal) {
   if (!query.recording) return "A timeline needs a recording. Pick a track, or drop a file.";
   const body = { ...query.fields, ...filters() };
   const { passages, start, end, passing } = await call("v1/timeline", { body: { ...body, explain: true }, signal });
-  if (!passages.length) return passing === 0 ? NONE_PASS : `Nothing in the catalog was heard in these ${clock(end - start)}.`;
+  if (!passages.length)
+    return passing === 0 ? NONE_PASS : `Nothing in the catalog was heard in these ${clock(end - start)}.`;
 
-  const rows = passages.map((passage) => matchRow(query, passage, `${passage.start}`, span("when", between([passage.start, passage.end]))));
+  const rows = passages.map((passage) =>
+    matchRow(query, passage, `${passage.start}`, span("when", between([passage.start, passage.end]))),
+  );
   const blocks = passages.map((passage, place) => {
     const label = `${titleOf(passage)}, ${between([passage.start, passage.end])}`;
     const play = () => {
       rows[place].querySelector("summary").focus();
       rows[place].firstChild.play();
     };
-    const block = button(titleOf(passage), play, { className: gradeOf(passage), title: label, ariaLabel: `Play ${label}` });
+    const block = button(titleOf(passage), play, {
+      className: gradeOf(passage),
+      title: label,
+      ariaLabel: `Play ${label}`,
+    });
     return styled(block, { from: (passage.start - start) / (end - start), to: (passage.end - start) / (end - start) });
   });
   byId("timeline").replaceChildren(
@@ -41,7 +53,11 @@ function exports({ fileName }, body) {
   const status = element("span", { className: "status", role: "status" });
   const run = runner(status);
   const buttons = Object.entries(EXPORTS).map(([format, [label, suffix]]) => {
-    const save = async (signal) => download(stem(fileName) + suffix, await fetched("v1/timeline", { parameters: { format, name: fileName }, body, signal }));
+    const save = async (signal) =>
+      download(
+        stem(fileName) + suffix,
+        await fetched("v1/timeline", { parameters: { format, name: fileName }, body, signal }),
+      );
     return button(label, () => run("Writing…", save));
   });
   return element("div", { className: "tools", role: "group", ariaLabel: "Download" }, "Download", ...buttons, status);

@@ -8,7 +8,10 @@ import { count } from "./words.js";
 const [files, analysing] = [new Map(), new Map()];
 let database;
 
-const outcomeOf = (request) => new Promise((resolve, reject) => Object.assign(request, { onsuccess: () => resolve(request.result), onerror: () => reject(request.error) }));
+const outcomeOf = (request) =>
+  new Promise((resolve, reject) =>
+    Object.assign(request, { onsuccess: () => resolve(request.result), onerror: () => reject(request.error) }),
+  );
 
 function open() {
   const request = indexedDB.open(storageName("uploads"));
@@ -20,7 +23,9 @@ function open() {
 async function transaction(mode, work) {
   try {
     const begun = (await (database ??= open())).transaction(["uploads", "features"], mode);
-    const ended = new Promise((resolve, reject) => Object.assign(begun, { oncomplete: resolve, onabort: () => reject(begun.error) }));
+    const ended = new Promise((resolve, reject) =>
+      Object.assign(begun, { oncomplete: resolve, onabort: () => reject(begun.error) }),
+    );
     const [outcome] = await Promise.all([work(begun.objectStore("uploads"), begun.objectStore("features")), ended]);
     return outcome;
   } catch (error) {
@@ -32,7 +37,8 @@ export const allUploads = () => transaction("readonly", (uploads) => outcomeOf(u
 export const uploadOf = (id) => transaction("readonly", (uploads) => outcomeOf(uploads.get(id)));
 export const fileOf = (upload) => files.get(upload.id);
 
-const newId = () => [...crypto.getRandomValues(new Uint8Array(6))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+const newId = () =>
+  [...crypto.getRandomValues(new Uint8Array(6))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 
 // A file that was given before keeps its row, and is tried again if it failed.
 export function remember(given) {
@@ -66,13 +72,22 @@ async function analyse(upload) {
   const [file, most] = [fileOf(upload), facts.service.upload_bytes];
   const mebibytes = (bytes) => `${count(Math.ceil(bytes / 2 ** 20))} MiB`;
   if (!file) throw new Error("The page was left before this file was read. Drop it again.");
-  if (file.size > most) throw new Error(`The file has ${mebibytes(file.size)}, and the service takes ${mebibytes(most)}. Convert it to FLAC or Opus, or split it.`);
+  if (file.size > most)
+    throw new Error(
+      `The file has ${mebibytes(file.size)}, and the service takes ${mebibytes(most)}. Convert it to FLAC or Opus, or split it.`,
+    );
   // Sending a file that has gone would fail just as a silent service does.
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error("The file cannot be read: it has been moved or changed. Drop it again.");
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error("The file cannot be read: it has been moved or changed. Drop it again.");
+    });
   const features = await call("v1/features", { body: file });
-  await transaction("readwrite", async (uploads, store) => (await outcomeOf(uploads.count(upload.id))) && store.put(features, upload.id));
+  await transaction(
+    "readwrite",
+    async (uploads, store) => (await outcomeOf(uploads.count(upload.id))) && store.put(features, upload.id),
+  );
   return features;
 }
 
@@ -80,6 +95,10 @@ async function analyse(upload) {
 export async function featuresOf(upload) {
   const { id } = upload;
   const stored = await transaction("readonly", (_, features) => outcomeOf(features.get(id)));
-  if (!stored && !analysing.has(id)) analysing.set(id, analyse(upload).finally(() => analysing.delete(id)));
+  if (!stored && !analysing.has(id))
+    analysing.set(
+      id,
+      analyse(upload).finally(() => analysing.delete(id)),
+    );
   return stored ?? analysing.get(id);
 }

@@ -18,7 +18,8 @@ const CAPTIONS = {
 async function sideOf(role, column, source, matched, signal) {
   const recording = await source.recording(signal);
   const length = lengthOf(recording);
-  const span = matched[1] > matched[0] && matched[0] < length ? [matched[0], Math.min(matched[1], length)] : [0, length];
+  const span =
+    matched[1] > matched[0] && matched[0] < length ? [matched[0], Math.min(matched[1], length)] : [0, length];
   // A song would be lost in the whole of a concert.
   const view = [Math.max(span[0] - MARGIN_SECONDS, 0), Math.min(span[1] + MARGIN_SECONDS, length)];
   const { sound: audio, lack } = await audioOf(recording, span[0], signal);
@@ -36,7 +37,9 @@ function corresponding(path, from, to, second) {
 }
 
 function captionOf(match, sides) {
-  const picture = sides[1] ? `${CAPTIONS[match.verdict] ?? "The threads join the moments that correspond."} Both are drawn in one key.` : "";
+  const picture = sides[1]
+    ? `${CAPTIONS[match.verdict] ?? "The threads join the moments that correspond."} Both are drawn in one key.`
+    : "";
   const via = match.via ? ` Its score rests on its likeness to ${match.via}.` : "";
   const lacks = [...new Set(sides.map((side) => side.lack).filter(Boolean))];
   return `${picture} Click a picture to play from there.${via}${lacks.length ? ` Tones stand in for missing audio. ${lacks.join(" ")}` : ""}`;
@@ -55,7 +58,11 @@ export async function comparison(query, match, status, signal) {
   if (isPair && last.audio && !first.audio) first.shift = match.transposition;
   else if (isPair) last.shift = (12 - match.transposition) % 12;
 
-  const player = new Player(first, { onChange: draw, onFault: (error) => tell(status, error.message, "error"), signal });
+  const player = new Player(first, {
+    onChange: draw,
+    onFault: (error) => tell(status, error.message, "error"),
+    signal,
+  });
   const other = () => (player.side === first ? last : first);
   const secondOf = (side) => corresponding(match.path, player.side, side, player.second);
   const play = (side, second) => {
@@ -73,7 +80,13 @@ export async function comparison(query, match, status, signal) {
     side.strip = strip(side, (second) => play(side, second));
     side.clock = span("clock");
     const about = side === last && isPair && match.verdict !== "other" && keyOf(match);
-    side.label = element("div", { className: "side" }, span("role", side.role), span("name", element("bdi", {}, side.name), small(about)), side.clock);
+    side.label = element(
+      "div",
+      { className: "side" },
+      span("role", side.role),
+      span("name", element("bdi", {}, side.name), small(about)),
+      side.clock,
+    );
   }
   const joins = isPair && threads(sides, (second) => corresponding(match.path, first, last, second), gradeOf(match));
   const playing = button("", toggle, { className: "main", ariaKeyShortcuts: "P" });
@@ -102,7 +115,13 @@ export async function comparison(query, match, status, signal) {
   const figure = element(
     "figure",
     { className: "comparison" },
-    element("div", { className: "tools" }, playing, swapping, sides.some((side) => side.audio) && element("label", {}, tonesOnly, " Tones in one key")),
+    element(
+      "div",
+      { className: "tools" },
+      playing,
+      swapping,
+      sides.some((side) => side.audio) && element("label", {}, tonesOnly, " Tones in one key"),
+    ),
     ...(isPair ? [first.label, axis(first.view), first.strip.box, joins.box] : []),
     last.strip.box,
     axis(last.view),

@@ -11,7 +11,11 @@ const shareOf = ({ view: [start, end] }, second) => (second - start) / (end - st
 const across = (side, second) => `${100 * shareOf(side, second)}%`;
 
 export function axis([start, end]) {
-  return element("div", { className: "axis", ariaHidden: "true" }, ...[0, 1, 2, 3, 4].map((tick) => span("", clock(start + (tick * (end - start)) / 4))));
+  return element(
+    "div",
+    { className: "axis", ariaHidden: "true" },
+    ...[0, 1, 2, 3, 4].map((tick) => span("", clock(start + (tick * (end - start)) / 4))),
+  );
 }
 
 // One pixel for each frame and pitch, C at the bottom.
@@ -49,8 +53,16 @@ export function threads([query, track], toTrack, grade) {
     return made;
   };
   const [first, last] = query.span;
-  const moments = grade === "other" ? [] : Array.from({ length: THREADS + 1 }, (_, place) => first + (place * (last - first)) / THREADS);
+  const moments =
+    grade === "other"
+      ? []
+      : Array.from({ length: THREADS + 1 }, (_, place) => first + (place * (last - first)) / THREADS);
   const cursor = line("cursor");
-  const box = shape("svg", { class: `threads ${grade}`, "aria-hidden": true }, ...moments.map((own) => join(line("thread"), own, toTrack(own))), cursor);
+  const box = shape(
+    "svg",
+    { class: `threads ${grade}`, "aria-hidden": true },
+    ...moments.map((own) => join(line("thread"), own, toTrack(own))),
+    cursor,
+  );
   return { box, point: (own, theirs) => join(cursor, own, theirs) };
 }

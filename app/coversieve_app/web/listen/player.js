@@ -21,11 +21,17 @@ export class Player {
   constructor(side, { onChange, onFault, signal }) {
     [this.side, this.#second, this.onChange, this.onFault] = [side, side.span[0], onChange, onFault];
     const on = (type, listener) => audio.addEventListener(type, () => this.#clip && listener(), { signal });
-    on("timeupdate", () => (this.second < this.side.view[1] ? this.prepare(this.side, this.second + AHEAD_SECONDS) : this.#finish()));
-    on("ended", () => (this.#clip.end < latestStart(this.side) ? this.play(this.side, this.#clip.end) : this.#finish()));
+    on("timeupdate", () =>
+      this.second < this.side.view[1] ? this.prepare(this.side, this.second + AHEAD_SECONDS) : this.#finish(),
+    );
+    on("ended", () =>
+      this.#clip.end < latestStart(this.side) ? this.play(this.side, this.#clip.end) : this.#finish(),
+    );
     // A headset's button, say.
     on("pause", () => audio.paused && !audio.ended && this.pause());
-    on("error", () => onFault(new Error("The browser could not play this. Check the sound device, or listen to tones.")));
+    on("error", () =>
+      onFault(new Error("The browser could not play this. Check the sound device, or listen to tones.")),
+    );
     signal.addEventListener("abort", () => this.pause());
   }
 

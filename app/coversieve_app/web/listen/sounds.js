@@ -36,17 +36,24 @@ function inClips(length, make, signal) {
   };
 }
 
-export const tonesOf = (recording, shift, signal) => inClips(lengthOf(recording), (start, end) => tones(recording.features, shift, start, end), signal);
+export const tonesOf = (recording, shift, signal) =>
+  inClips(lengthOf(recording), (start, end) => tones(recording.features, shift, start, end), signal);
 
 async function ofFile(recording, signal) {
   if (!recording.file) return { lack: "Drop the file again to hear its own sound." };
   const clip = { url: urlOf(recording.file, signal), start: 0, end: lengthOf(recording) };
-  const isPlayable = await new Promise((tell) => Object.assign(new Audio(clip.url), { preload: "metadata", onloadedmetadata: () => tell(true), onerror: () => tell(false) }));
+  const isPlayable = await new Promise((tell) =>
+    Object.assign(new Audio(clip.url), {
+      preload: "metadata",
+      onloadedmetadata: () => tell(true),
+      onerror: () => tell(false),
+    }),
+  );
   return isPlayable ? { sound: async () => clip } : { lack: "This browser cannot play the file." };
 }
 
 async function ofCatalog(recording, from, signal) {
-  if (!facts.service.audio) return { lack: "The service was started without --audio." };
+  if (!facts.service.audio) return { lack: "To hear indexed audio files, serve with --audio." };
   const excerpt = (start, end) => fetched("v1/track/audio", { parameters: { id: recording.id, start, end }, signal });
   const sound = inClips(lengthOf(recording), excerpt, signal);
   try {
@@ -59,4 +66,5 @@ async function ofCatalog(recording, from, signal) {
 }
 
 // A recording's own `sound`, ready at the second `from`, or else the cause of its `lack`.
-export const audioOf = (recording, from, signal) => (recording.id ? ofCatalog(recording, from, signal) : ofFile(recording, signal));
+export const audioOf = (recording, from, signal) =>
+  recording.id ? ofCatalog(recording, from, signal) : ofFile(recording, signal);

@@ -7,7 +7,10 @@ const GLIDE = 0.08; // of a frame, so that a change of chord does not click
 // Only the strongest pitches of a frame sound, or every chord would be a cluster.
 function levels(frame = Array(12).fill(0)) {
   const strengths = frame.map((energy) => (energy / 255) ** 4).map((strength) => (strength < 0.05 ? 0 : strength));
-  const total = Math.max(strengths.reduce((sum, strength) => sum + strength), 2);
+  const total = Math.max(
+    strengths.reduce((sum, strength) => sum + strength),
+    2,
+  );
   return strengths.map((strength) => (0.5 * strength) / total);
 }
 
@@ -38,7 +41,11 @@ export function tones({ chroma, frame_rate }, shift, start, end) {
 
 function asWav(samples) {
   const size = samples.byteLength;
-  const [longs, shorts] = [Uint32Array, Uint16Array].map((Kind) => (...values) => Kind.from(values));
+  const [longs, shorts] = [Uint32Array, Uint16Array].map(
+    (Kind) =>
+      (...values) =>
+        Kind.from(values),
+  );
   const format = ["fmt ", longs(16), shorts(1, 1), longs(RATE, 2 * RATE), shorts(2, 16)];
   return new Blob(["RIFF", longs(36 + size), "WAVE", ...format, "data", longs(size), samples], { type: "audio/wav" });
 }

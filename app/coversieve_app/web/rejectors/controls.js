@@ -18,7 +18,10 @@ function optionsOf({ properties }) {
   const values = ({ type, enum: words }) => words ?? (type === "boolean" && [false, true]);
   const choices = others.map(([option, schema]) => [option, values(schema)]).filter(([, some]) => some);
   const unit = field.endsWith("percent") ? "%" : ` ${field.split("_").pop()}`;
-  const [usual, label] = field === "keep_fraction" ? [SHARES, (share) => `keep ${percent(share, 4)}`] : [TOLERANCES, (size) => `± ${size}${unit}`];
+  const [usual, label] =
+    field === "keep_fraction"
+      ? [SHARES, (share) => `keep ${percent(share, 4)}`]
+      : [TOLERANCES, (size) => `± ${size}${unit}`];
   return { field, usual, start: amount.default ?? amount.examples[0], label, choices };
 }
 
@@ -26,8 +29,14 @@ function control(name, { field, usual, start, label, choices }) {
   const use = element("input", { type: "checkbox" });
   const slider = element("input", { type: "range", ariaLabel: `${name} amount` });
   const [amount, kept] = [span("amount"), element("output", { className: "result", ariaLabel: `${name} keeps` })];
-  const selects = choices.map(([, values]) => element("select", {}, ...values.map((value) => new Option({ false: "no", true: "yes" }[value] ?? value))));
-  const extras = element("div", { className: "extras" }, ...selects.map((select, place) => element("label", {}, `${choices[place][0]} `, select)));
+  const selects = choices.map(([, values]) =>
+    element("select", {}, ...values.map((value) => new Option({ false: "no", true: "yes" }[value] ?? value))),
+  );
+  const extras = element(
+    "div",
+    { className: "extras" },
+    ...selects.map((select, place) => element("label", {}, `${choices[place][0]} `, select)),
+  );
   let steps = usual;
 
   function write(options) {
@@ -35,7 +44,10 @@ function control(name, { field, usual, start, label, choices }) {
     const size = Number(options?.[field] ?? steps[slider.value]);
     steps = [...new Set([...usual, size])].sort((a, b) => a - b);
     Object.assign(slider, { max: steps.length - 1, value: steps.indexOf(size) });
-    if (options) choices.forEach(([option, values], place) => (selects[place].selectedIndex = Math.max(values.indexOf(options[option]), 0)));
+    if (options)
+      choices.forEach(
+        ([option, values], place) => (selects[place].selectedIndex = Math.max(values.indexOf(options[option]), 0)),
+      );
   }
 
   function read() {
@@ -46,7 +58,21 @@ function control(name, { field, usual, start, label, choices }) {
   }
 
   write({ [field]: start });
-  return { name, kept, write, read, fieldset: element("fieldset", { ariaLabel: name }, element("label", {}, use, ` ${name}`), slider, amount, kept, extras) };
+  return {
+    name,
+    kept,
+    write,
+    read,
+    fieldset: element(
+      "fieldset",
+      { ariaLabel: name },
+      element("label", {}, use, ` ${name}`),
+      slider,
+      amount,
+      kept,
+      extras,
+    ),
+  };
 }
 
 // The rejectors and the rule that the controls show. No rule asks for more votes than there are.
@@ -86,7 +112,9 @@ function choose(setting) {
 export async function setUpControls(signal) {
   if (controls) return;
   const { schemas } = (await call("openapi.json", { signal })).components;
-  controls = Object.entries(schemas.Rejectors.properties).map(([name, { anyOf }]) => control(name, optionsOf(schemas[anyOf[0].$ref.split("/").pop()])));
+  controls = Object.entries(schemas.Rejectors.properties).map(([name, { anyOf }]) =>
+    control(name, optionsOf(schemas[anyOf[0].$ref.split("/").pop()])),
+  );
   byId("voters").replaceChildren(...controls.map((each) => each.fieldset));
   Object.assign(byId("controls"), { hidden: false, oninput: read, onchange: () => choose(read()) });
   byId("loss-form").onsubmit = (event) => {

@@ -18,7 +18,11 @@ export async function showRejectors(query, signal) {
   await setUpControls(signal);
   const { calibration, calibration_is_stale: isStale } = facts.catalog;
   const isCalibrated = Boolean(calibration) && !isStale;
-  [byId("loss-form").hidden, byId("uncalibrated").hidden, byId("stale").hidden] = [!isCalibrated, isCalibrated, !isStale];
+  [byId("loss-form").hidden, byId("uncalibrated").hidden, byId("stale").hidden] = [
+    !isCalibrated,
+    isCalibrated,
+    !isStale,
+  ];
 
   const asked = address().setting ?? { rejectors: { [query.recording ? "progression" : "lyrics"]: {} } };
   const shown = showSetting(asked);
@@ -27,7 +31,10 @@ export async function showRejectors(query, signal) {
   const options = { ...(asked.max_loss ? { max_loss: asked.max_loss } : shown), ...filters() };
   // Under a rule, every track that has no words would be kept.
   if (!query.recording && Object.keys(shown.rejectors).length === 1) delete options.rule;
-  const reply = await call("v1/prune", { body: { ...query.fields, ...options, limit: MOST_LISTED, explain: true }, signal });
+  const reply = await call("v1/prune", {
+    body: { ...query.fields, ...options, limit: MOST_LISTED, explain: true },
+    signal,
+  });
   const listing = await candidates(query, reply, signal);
 
   if (asked.max_loss) showSetting(reply);
@@ -39,16 +46,30 @@ export async function showRejectors(query, signal) {
 
 async function candidates(query, { ids, transpositions, scores, ordered_by, truncated }, signal) {
   if (!ids.length) return [];
-  const [list, status] = [element("ol", { id: "candidates", className: "rows" }), element("span", { className: "status", role: "status" })];
+  const [list, status] = [
+    element("ol", { id: "candidates", className: "rows" }),
+    element("span", { className: "status", role: "status" }),
+  ];
   const run = runner(status);
   const more = button("Show more", () => run("Loading…", async (own) => (await extend(own))[0].firstChild.focus()));
 
   async function item(place, signal) {
     // It may have been removed since.
-    const track = await trackOf(ids[place], signal).catch((error) => (error.status === 404 ? { id: ids[place] } : Promise.reject(error)));
+    const track = await trackOf(ids[place], signal).catch((error) =>
+      error.status === 404 ? { id: ids[place] } : Promise.reject(error),
+    );
     const score = scores[place] === null ? "unknown" : +scores[place].toPrecision(3);
     const key = query.recording && keyOf({ transposition: transpositions[place] });
-    return element("li", {}, link({ track: track.id }, span("lead", span("when", `${place + 1}`), nameOf(track)), span("", `score ${score}`), span("evidence", key)));
+    return element(
+      "li",
+      {},
+      link(
+        { track: track.id },
+        span("lead", span("when", `${place + 1}`), nameOf(track)),
+        span("", `score ${score}`),
+        span("evidence", key),
+      ),
+    );
   }
 
   async function extend(signal) {

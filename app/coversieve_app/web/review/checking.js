@@ -12,12 +12,17 @@ const OUTAGES = [401, 502, 503];
 export const candidateOf = (upload) => upload.result?.candidates?.[upload.choice ?? 0];
 
 // A decision stands for the result that it was made on, whatever the filters are now.
-export const isDue = (upload) => !upload.result || (!upload.decision && upload.result.filters !== JSON.stringify(filters()));
+export const isDue = (upload) =>
+  !upload.result || (!upload.decision && upload.result.filters !== JSON.stringify(filters()));
 
 async function resultOf(upload, signal) {
   try {
     const { works, matches, too_short } = await matchesOf(await uploadQuery(upload), { top: WORKS }, signal);
-    const best = ({ tracks, verdict, probability }) => ({ ...matches.find((match) => match.id === tracks[0]), verdict, probability });
+    const best = ({ tracks, verdict, probability }) => ({
+      ...matches.find((match) => match.id === tracks[0]),
+      verdict,
+      probability,
+    });
     return { candidates: works.map(best), isTooShort: too_short };
   } catch (error) {
     // An outage is not the file's fault, and would only fail all the others too.

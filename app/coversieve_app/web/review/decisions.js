@@ -38,7 +38,9 @@ export async function decide(upload, decision, adds, onStored) {
       if (isConfirmed && adds && upload.added !== "yes") await add(upload);
       if (!isConfirmed && upload.added) await withdraw(upload);
     } catch (error) {
-      await update(upload, { writeFault: `${isConfirmed ? "Not added to" : "Not taken out of"} the catalog. ${error.message} Decide again to retry.` });
+      await update(upload, {
+        writeFault: `${isConfirmed ? "Not added to" : "Not taken out of"} the catalog. ${error.message} Decide again to retry.`,
+      });
     }
     onStored();
   });

@@ -11,11 +11,22 @@ const COLUMNS = [
 
 function cellsOf(upload) {
   const { path, decision, result, added, writeFault } = upload;
-  const own = { query: path, decision, added_as: added === "yes" ? idInCatalog(upload) : "", error: result?.fault ?? writeFault };
+  const own = {
+    query: path,
+    decision,
+    added_as: added === "yes" ? idInCatalog(upload) : "",
+    error: result?.fault ?? writeFault,
+  };
   const match = candidateOf(upload);
   if (!match) return { ...own, verdict: result ? (result.fault ? "error" : "other") : "" };
   const [query_start, query_end, track_start, track_end] = [...match.query_span, ...match.track_span].map(fullClock);
-  const passage = match.query_span[1] > 0 && { key_shift: semitones(match), query_start, query_end, track_start, track_end };
+  const passage = match.query_span[1] > 0 && {
+    key_shift: semitones(match),
+    query_start,
+    query_end,
+    track_start,
+    track_end,
+  };
   return { ...match, ...own, ...passage, track_id: match.id, shared_words: match.shared_words.join(" / ") };
 }
 

@@ -12,7 +12,12 @@ import { decide } from "./decisions.js";
 import { DECISIONS, groupOf, reviewItem } from "./row.js";
 import { table } from "./table.js";
 
-const GROUPS = { ...HEADINGS, other: "No cover found, with the nearest track", fault: "Not checked", waiting: "Waiting" };
+const GROUPS = {
+  ...HEADINGS,
+  other: "No cover found, with the nearest track",
+  fault: "Not checked",
+  waiting: "Waiting",
+};
 const COLUMNS = ["Your file", "Verdict", "In the catalog"];
 
 const [area, adds] = [byId("files"), byId("adds")];
@@ -78,7 +83,9 @@ const actions = {
 };
 
 function section(group) {
-  const columns = group in HEADINGS && element("div", { className: "columns", ariaHidden: "true" }, ...COLUMNS.map((text) => span("", text)));
+  const columns =
+    group in HEADINGS &&
+    element("div", { className: "columns", ariaHidden: "true" }, ...COLUMNS.map((text) => span("", text)));
   return element("div", {}, element("h3", {}, GROUPS[group]), columns, lists[group]);
 }
 
@@ -86,7 +93,10 @@ export async function showReview(signal, progress) {
   const all = (await allUploads()).sort((a, b) => byPath(a.path, b.path));
   signal.throwIfAborted();
   closeRow();
-  [items, lists] = [new Map(), Object.fromEntries(Object.keys(GROUPS).map((group) => [group, element("ol", { className: "rows" })]))];
+  [items, lists] = [
+    new Map(),
+    Object.fromEntries(Object.keys(GROUPS).map((group) => [group, element("ol", { className: "rows" })])),
+  ];
   area.replaceChildren(...Object.keys(GROUPS).map(section));
   const due = all.filter(isDue);
   for (const upload of due) delete upload.result;
@@ -104,7 +114,9 @@ export async function showReview(signal, progress) {
   };
   report();
   await check(due, onChecked, signal);
-  return all.length ? `${counted(all.length, "file")} checked.` : "Drop audio files or a folder here, to check them all.";
+  return all.length
+    ? `${counted(all.length, "file")} checked.`
+    : "Drop audio files or a folder here, to check them all.";
 }
 
 async function checkAgain() {
@@ -114,7 +126,11 @@ async function checkAgain() {
 }
 
 async function clear() {
-  if (uploads().some((upload) => upload.decision) && !confirm("Clear the list and its decisions? Tracks added to the catalog stay there.")) return;
+  if (
+    uploads().some((upload) => upload.decision) &&
+    !confirm("Clear the list and its decisions? Tracks added to the catalog stay there.")
+  )
+    return;
   await forget(uploads());
   byId("heading").focus();
   announce("ask");
@@ -122,7 +138,10 @@ async function clear() {
 
 const onRow = (action) => (event) => action(event.target.closest("li"));
 const [down, up] = [1, -1].map((by) => onRow((item) => step(item, by)));
-const deciding = Object.entries(DECISIONS).map(([key, [decision]]) => [key, (event) => event.repeat || actions.decide(event.target.closest("li"), decision)]);
+const deciding = Object.entries(DECISIONS).map(([key, [decision]]) => [
+  key,
+  (event) => event.repeat || actions.decide(event.target.closest("li"), decision),
+]);
 onKeys(area, { j: down, arrowdown: down, k: up, arrowup: up, ...Object.fromEntries(deciding) });
 onKeys(byId("heading"), { arrowdown: () => focus(shown()[0]), j: () => focus(shown()[0]) });
 
