@@ -163,7 +163,7 @@ def test_the_async_client_answers_as_the_plain_one(url, client, songs):
         "info": [],
     }
     shared = {name for name in dir(Client) if not name.startswith(("_", "run_", "close"))}
-    assert shared == {*calls, "add", "edit", "remove"} <= set(dir(AsyncClient))
+    assert shared == {*calls, "audio", "add", "edit", "remove"} <= set(dir(AsyncClient))
 
     async def ask():
         async with AsyncClient(url, api_key=KEY) as other:
