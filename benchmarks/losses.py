@@ -73,7 +73,7 @@ def search(query, tracks):
     scorers = [prepared.scorer(each) for each in queries]
 
     def scores(place):
-        return [[scorer(place, (key, key))[0] for key in range(12)] for scorer in scorers]
+        return [[scorer(place, (key, key, key))[0] for key in range(12)] for scorer in scorers]
 
     return np.array(parallel_map(scores, range(len(tracks))))
 

@@ -153,9 +153,9 @@ def albums(arguments):
         with Writer(f"{folder}/songs") as songs, Writer(f"{folder}/hours") as joined:
             for number, hour in enumerate(hours):
                 chromas = [work[0].chroma for work in hour]
-                joined.add(as_track(np.concatenate(chromas)), id=str(number))
+                joined.add(str(number), as_track(np.concatenate(chromas)))
                 for work, chroma in zip(hour, chromas, strict=True):
-                    songs.add(as_track(chroma), id=work[0].id)
+                    songs.add(work[0].id, as_track(chroma))
         singly, inside = (Catalog.open(f"{folder}/{name}") for name in ("songs", "hours"))
 
         def found(job):

@@ -17,8 +17,8 @@ from coversieve.models import score
 from coversieve.models.model import Model
 from coversieve.options import Matcher, MatchOptions
 from coversieve.search import retrieve
-from coversieve.search.match import search
-from coversieve.search.rerank import expand_query, update_prior
+from coversieve.search.match import first_attempt
+from coversieve.search.rerank import prior_of
 from coversieve.track import FRAME_RATE
 from tests.sounds import encode, music, non_music
 from tests.support import all_ids, as_track, index, random_chroma, run, run_json, save, serving
@@ -80,7 +80,7 @@ def test_a_score_belongs_to_the_pair_and_a_probability_to_the_catalog(song_catal
     alone = compare(song_catalog.track(QUERY), song_catalog.track(best.id))
     assert alone.model_copy(update={"probability": best.probability}) == best
 
-    prior, none_close = Model.bundled().scores["learned"].catalog_prior, np.full(200, -9.0)
+    prior, none_close = Model.bundled().scores["learned"].fits[-1].catalog_prior, np.full(200, -9.0)
     assert score.PAIR_PRIOR > prior(none_close, 3) > prior(none_close, 10**4)
     assert prior(none_close, 10**6) - prior(none_close, 10**7) == pytest.approx(np.log(10), 1e-2)
     assert prior(none_close + 15, 10**4) < prior(none_close, 10**4)
@@ -104,9 +104,10 @@ def test_a_track_is_found_by_way_of_a_cover_but_never_surer_than_it(tmp_path):
 def test_covers_found_make_others_likelier_but_make_no_first_cover(song_catalog):
     def with_and_without(track):
         query = Query.of(song_catalog.snapshot, track)
-        rows = np.setdiff1d(np.arange(len(song_catalog)), query.row or [])
-        found = search(query, lambda count: rows[:count], MatchOptions(shortlist=len(rows)))
-        return update_prior(expand_query(found.scored)).probabilities, found.scored.probabilities
+        _, found, _ = first_attempt(query, MatchOptions())
+        witnesses = found.direct[found.scored.is_witness]
+        prior = prior_of(found.scored.query, found.scored.shortlist, query.others, witnesses)
+        return found.scored.probabilities, 1 / (1 + np.exp(-found.direct - prior))
 
     with_three = next(each for each in all_ids(song_catalog) if each.endswith("cover-3"))
     followed, direct = with_and_without(with_three)
