@@ -89,7 +89,10 @@ def test_the_command_says_how_to_name_each_and_how_to_cut(home):
     both, by_id, by_file = map(json.loads, lines.splitlines())
     assert f"id:{NAME}" in both["error"]
     assert (by_id["count"], by_file["count"]) == (1, 2)
-    assert "ffmpeg" in run("match", f"./{NAME}", "--query-duration", 5, status=1, **there).stderr
+    assert (
+        "start and end"
+        in run("match", f"./{NAME}", "--query-duration", 5, status=1, **there).stderr
+    )
 
 
 def timed_table(folder):
@@ -119,9 +122,9 @@ def test_a_duration_must_agree_with_a_files_own_timing(song_catalog, tmp_path, m
     track = coversieve.read(path)
     for duration in (5, 300):
         for query in (path, track):
-            with pytest.raises(InputError, match=f"not {duration} s.*cut that first"):
+            with pytest.raises(InputError, match=f"not {duration} s.*start and end"):
                 song_catalog.match(query, duration=duration)
-        with pytest.raises(InputError, match="cut that first"):
+        with pytest.raises(InputError, match="start and end"):
             coversieve.read(path, duration=duration)
     assert song_catalog.match(path, duration=round(track.duration)) == song_catalog.match(path)
 

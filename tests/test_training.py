@@ -135,7 +135,7 @@ def test_the_command_trains_a_model_without_its_held_out_works(
     rows = "".join(f"{work}_{take},{work}\n" for work, take in tracks)
     (tmp_path / "shs100k/train.csv").write_text("track_id,work_id\n" + rows)
 
-    main(tmp_path, tmp_path / "out.npz", steps=2, keep_network=keep_network)
+    main(tmp_path, tmp_path / "out.npz", steps=2, matcher_steps=2, keep_network=keep_network)
 
     trained = Model.load(tmp_path / "out.npz").descriptor
     held_out = trained.arrays()["held_out_works"]

@@ -44,11 +44,8 @@ class Fit(BaseModel, frozen=True):
     """For each term of the evidence."""
     log_versions: float
     """The log of how many versions a query is taken to have in a catalog, before listening."""
-
-    def weigh(self, evidence: Evidence) -> F64:
-        """What is missing counts neither for a pair nor against it."""
-        known = [name for name in self.weights if name in evidence]
-        return np.asarray(np.nansum([self.weights[name] * evidence[name] for name in known], 0))
+    profile_weights: dict[str, float] = {}
+    """For each term of a track's likeness to the query and its covers together."""
 
     def catalog_prior(self, scores: F64, tracks: int) -> float:
         """Log odds for any one of a catalog's `tracks`, given the scores of the query's shortlist.
@@ -81,16 +78,25 @@ class ScoreModel(BaseModel, frozen=True):
         place = float(np.interp(math.log(frames), lengths, range(len(lengths))))
         short, long, share = self.fits[int(place)], self.fits[math.ceil(place)], place % 1
 
-        def between(first: float, second: float) -> float:
-            return first + share * (second - first)
+        def between(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+            return {name: each + share * (second[name] - each) for name, each in first.items()}
 
-        weights = {name: between(each, long.weights[name]) for name, each in short.weights.items()}
-        log_versions = between(short.log_versions, long.log_versions)
-        return Fit(frames=frames, weights=weights, log_versions=log_versions)
+        return Fit(
+            frames=frames,
+            weights=between(short.weights, long.weights),
+            log_versions=short.log_versions + share * (long.log_versions - short.log_versions),
+            profile_weights=between(short.profile_weights, long.profile_weights),
+        )
 
     def grounds(self, subject: Subject, among: int | None = None) -> Grounds:
         errors = self.errors.get(subject)
         return Grounds(cover=COVER_PROBABILITY, possible=least_possible(among), errors=errors)
+
+
+def weigh(weights: Mapping[str, float], evidence: Evidence) -> F64:
+    """What is missing counts neither for a pair nor against it."""
+    known = [name for name in weights if name in evidence]
+    return np.asarray(np.nansum([weights[name] * evidence[name] for name in known], 0))
 
 
 def least_possible(among: int | None) -> float:

@@ -1,12 +1,12 @@
 """Finds the copies on a shortlist: of the query, and of each other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from coversieve.align.alignment import Alignment
-from coversieve.arrays import F32, I64, Bool
+from coversieve.arrays import F32, F64, I64, Bool
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.cuts import LONGEST_WINDOW
 from coversieve.models.descriptor import NEAR_COPY
@@ -17,6 +17,7 @@ from coversieve.search.tracks import TrackFeatures
 
 _LEAST_COSINE = 0.85
 _WHOLES_TRIED = 3
+_LIKELY_SCORE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,20 +26,27 @@ class Copies:
 
     query: TrackFeatures
     tracks: Sequence[TrackFeatures]
+    scores: F64
     transpositions: I64
     may_be_copy: Bool
     checked: dict[int, Alignment | None] = field(default_factory=dict)
 
     def at(self, place: int) -> Alignment | None:
         if self.may_be_copy[place] and place not in self.checked:
-            frames, key = len(self.query.frames), int(self.transpositions[place])
-            track = self.tracks[place].widened(frames)
-            copy = as_copy(self.query, track, key)
-            # An album's descriptor says little about the key of any one song.
-            if not copy and key and max(len(track.frames), frames) > LONGEST_WINDOW:
-                copy = as_copy(self.query, track, 0)
-            self.checked[place] = copy
+            found = (as_copy(self.query, *each) for each in self._ways(place))
+            self.checked[place] = next(filter(None, found), None)
         return self.checked.get(place)
+
+    def _ways(self, place: int) -> Iterator[tuple[TrackFeatures, int]]:
+        track, key = self.tracks[place], int(self.transpositions[place])
+        yield track.widened(len(self.query.frames)), key
+        # An album may hold another version beside the copy, which then is in another window.
+        if track.all_frames is not None and self.scores[place] > _LIKELY_SCORE:
+            track = track.widened(len(track.all_frames))
+            yield track, key
+        # An album's descriptor says little about the key of any one song.
+        if key and max(len(track.frames), len(self.query.frames)) > LONGEST_WINDOW:
+            yield track, 0
 
     def check(self, places: I64) -> None:
         """Ahead of need, on all cores."""

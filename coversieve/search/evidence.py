@@ -3,7 +3,7 @@
 import numpy as np
 
 from coversieve.arrays import F64
-from coversieve.models.score import Evidence, ScoreModel
+from coversieve.models.score import Evidence, ScoreModel, weigh
 from coversieve.search.shortlist import PairFeatures
 
 _USUAL_FRAMES = 450
@@ -43,7 +43,7 @@ def evidence(pairs: PairFeatures, units: dict[str, float]) -> Evidence:
 
 def scores(pairs: PairFeatures, model: ScoreModel) -> F64:
     """The fitted sum, less what no fit to songs can know."""
-    fitted = model.at(pairs.query_frames).weigh(evidence(pairs, model.units))
+    fitted = weigh(model.at(pairs.query_frames).weights, evidence(pairs, model.units))
     # Beyond the lengths fitted on, a chance match has that many more places to occur.
     for frames in (pairs.query_frames, pairs.track_frames):
         fitted -= np.log(np.maximum(frames / _FITTED_FRAMES[1], 1))

@@ -11,23 +11,22 @@ import numpy as np
 
 from coversieve.align.learned import WINDOW_FRAMES
 from coversieve.align.references import Cover
-from coversieve.arrays import Bool
+from coversieve.arrays import I64, Bool
 from coversieve.models.code import decode, encode
-from coversieve.models.score import COVER_PROBABILITY, log_probability
-from coversieve.search.copies import may_be_copies
+from coversieve.models.score import Evidence, log_probability, weigh
+from coversieve.search.copies import Copies, may_be_copies
 from coversieve.search.rerank import Scored, prior_of, scores_of
 from coversieve.search.shortlist import Shortlist, measure
 from coversieve.search.tracks import TrackFeatures
 
-REACH = 100
+REACH = 150
 """How many tracks, the nearest to the profile by descriptor, are aligned with it."""
 _MOST_COVERS = 4
 _LEAST_PROBABILITY = 0.003
 _LEAST_SHARE = 0.3
 """Of the likeliest cover's probability, since a doubtful one would bring in its own versions."""
-_WEIGHT_MARGIN = 4
-"""A cover counts for half the query if its log odds are this far under 0."""
-_LINK_MARGIN = 0.0
+_COVER_WEIGHT, _WEIGHT_MARGIN = 2, 4
+"""A sure cover counts for twice the query, and for half that if its log odds are so far under 0."""
 _LONGEST_SONG = 1.5
 """A track this many times as long as the query and its other covers may hold further songs."""
 
@@ -39,6 +38,15 @@ class Profile(NamedTuple):
     """With the profile's descriptor."""
 
 
+class Links(NamedTuple):
+    """Of each track of a shortlist with a profile."""
+
+    is_aligned: Bool
+    transpositions: I64
+    evidence: Evidence
+    prior: float
+
+
 def profile_of(scored: Scored) -> Profile | None:
     query, shortlist, direct = scored.query, scored.shortlist, scored.probabilities
     order = scored.order
@@ -46,7 +54,8 @@ def profile_of(scored: Scored) -> Profile | None:
     if not len(places) or len(query.frames) > WINDOW_FRAMES:
         return None
     places = places[direct[places] >= _LEAST_SHARE * direct[places[0]]]
-    weights = np.exp(log_probability(scored.scores[places] + scored.prior + _WEIGHT_MARGIN))
+    log_odds = scored.scores[places] + scored.prior
+    weights = _COVER_WEIGHT * np.exp(log_probability(log_odds + _WEIGHT_MARGIN))
     keys = scored.transpositions[places]
     covers = [*map(Cover, places.tolist(), keys.tolist(), weights.tolist())]
     (vector,), (hub,) = decode(query.code[None])
@@ -57,18 +66,21 @@ def profile_of(scored: Scored) -> Profile | None:
     return Profile(covers, query._replace(code=encode(vector, hub)))
 
 
-def with_further(scored: Scored, further: Shortlist, joined: Shortlist) -> Scored:
+def with_further(
+    scored: Scored, further: Shortlist, joined: Shortlist, *, is_as_played: bool
+) -> Scored:
     """With some tracks that the profile brought, scored by the query alone. `joined` has all."""
     pairs, count = measure(scored.query, further), len(scored.scores)
     keys = np.append(scored.transpositions, pairs.transposition)
-    may_be_copy = np.append(scored.copies.may_be_copy, may_be_copies(pairs))
+    scores = np.append(scored.scores, scores_of(pairs, further))
+    may_be_copy = np.append(scored.copies.may_be_copy, may_be_copies(pairs) & is_as_played)
     return replace(
         scored,
         shortlist=joined,
-        scores=np.append(scored.scores, scores_of(pairs, further)),
+        scores=scores,
         transpositions=keys,
-        copies=replace(
-            scored.copies, tracks=joined.tracks, transpositions=keys, may_be_copy=may_be_copy
+        copies=Copies(
+            scored.query, joined.tracks, scores, keys, may_be_copy, scored.copies.checked
         ),
         originals=np.append(scored.originals, joined.leaders[count:]),
         is_witness=np.pad(scored.is_witness, (0, len(further.tracks))),
@@ -76,15 +88,26 @@ def with_further(scored: Scored, further: Shortlist, joined: Shortlist) -> Score
     )
 
 
+def links_of(scored: Scored, profile: Profile) -> Links:
+    """The profile's own covers are left out, since they would match it for being part of it."""
+    pairs = measure(profile.query, scored.shortlist, REACH, profile.covers)
+    scores, is_aligned = scores_of(pairs, scored.shortlist), pairs.alignment["alignment"] > 0
+    is_aligned[[cover.place for cover in profile.covers]] = False
+    # The more are averaged, the more anything is like them.
+    covers = np.full(len(scores), np.log1p(sum(cover.weight for cover in profile.covers)))
+    evidence = {"score": scores, "covers": covers, "bias": np.ones(len(scores))}
+    prior = prior_of(scored.query, scored.shortlist, scored.among, scores[scored.is_witness])
+    return Links(is_aligned, pairs.transposition, evidence, prior)
+
+
 def expand_query(scored: Scored, profile: Profile) -> Scored:
     """A track is as likely as the profile says if the best cover is one, and else as it was.
 
     It gets no likelier than that cover, so a query with no cover never gains one.
     """
-    pairs = measure(profile.query, scored.shortlist, REACH, profile.covers)
-    links, best = scores_of(pairs, scored.shortlist), profile.covers[0].place
-    links += prior_of(scored.query, scored.shortlist, scored.among, links[scored.is_witness])
-    links += _LINK_MARGIN
+    found, best = links_of(scored, profile), profile.covers[0].place
+    fit = scored.shortlist.model.scores[scored.shortlist.matcher].at(len(scored.query.frames))
+    links = found.prior + weigh(fit.profile_weights, found.evidence)
     direct = scored.scores + scored.prior
     holds, fails = log_probability(direct[best] * np.array([1, -1]))
     is_version, is_other = (
@@ -93,22 +116,14 @@ def expand_query(scored: Scored, profile: Profile) -> Scored:
     )
     # Both must be likely, as in a product of probabilities.
     log_odds = -np.logaddexp(is_other - is_version, -direct[best])
-    is_changed = (pairs.alignment["alignment"] > 0) & ((log_odds > direct) | (direct < 0))
-    is_changed[[cover.place for cover in profile.covers]] = False
+    is_changed = found.is_aligned & ((log_odds > direct) | (direct < 0))
     is_led = is_changed & (direct < 0) & (log_odds > direct)
     return replace(
         scored,
         scores=np.where(is_changed, log_odds - scored.prior, scored.scores),
-        transpositions=np.where(is_led, pairs.transposition, scored.transpositions),
+        transpositions=np.where(is_led, found.transpositions, scored.transpositions),
         via=np.where(is_led, best, scored.via),
     )
-
-
-def update_prior(scored: Scored) -> Scored:
-    """A song with k covers found is k times as likely as another to have one more."""
-    probabilities = scored.probabilities
-    found = probabilities[_single_songs(scored, probabilities >= COVER_PROBABILITY)].sum()
-    return replace(scored, prior=scored.prior + np.log(max(found, 1)))
 
 
 def _single_songs(scored: Scored, chosen: Bool) -> Bool:

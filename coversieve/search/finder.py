@@ -106,12 +106,10 @@ class CatalogFinder:
         # Further tracks would mostly be further recordings of a work, which has enough.
         if profile and may_go_on and not self.options.group_by:
             pool = candidates(_POOL if is_full else 3 * count)
-            rows, scored = self._with_further(found, profile, pool)
+            rows, scored = self._with_further(excerpt, found, profile, pool)
         direct = scored.scores
         scored = expansion.expand_query(scored, profile) if profile else scored
-        return self.with_words(
-            Attempt(excerpt, rows, direct, expansion.update_prior(scored)), hearing
-        )
+        return self.with_words(Attempt(excerpt, rows, direct, scored), hearing)
 
     def hearing(self, excerpt: Excerpt, own: TrackFeatures) -> Hearing | None:
         if (lyrics := excerpt.track.lyrics) not in self.hearings:
@@ -170,7 +168,7 @@ class CatalogFinder:
         return prepare(some, self.options.matcher, self.query.model, leaders, self.known)
 
     def _with_further(
-        self, found: Found, profile: expansion.Profile, pool: I64
+        self, excerpt: Excerpt, found: Found, profile: expansion.Profile, pool: I64
     ) -> tuple[I64, Scored]:
         """With those of the pool that are near the profile, and not yet on the shortlist."""
         own, old = found.scored.query, found.scored.shortlist
@@ -183,5 +181,7 @@ class CatalogFinder:
         new = self._aligned(own, retrieve(self.query.snapshot, own, lambda n: rows[:n], len(rows)))
         leaders = np.append(old.leaders, new.leaders + len(old.tracks) * (new.leaders >= 0))
         joined = self._prepared([*old.tracks, *new.tracks], leaders)
-        scored = expansion.with_further(found.scored, self._prepared(new.tracks), joined)
+        scored = expansion.with_further(
+            found.scored, self._prepared(new.tracks), joined, is_as_played=excerpt.pace == 1
+        )
         return np.append(found.rows, new.rows), scored

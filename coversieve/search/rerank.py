@@ -58,7 +58,7 @@ def rerank(
     """`doubt` lowers the prior. A query whose tempo was changed has no copies."""
     pairs = measure(query, shortlist)
     scores, keys = scores_of(pairs, shortlist), pairs.transposition
-    copies = Copies(query, shortlist.tracks, keys, may_be_copies(pairs) & is_as_played)
+    copies = Copies(query, shortlist.tracks, scores, keys, may_be_copies(pairs) & is_as_played)
     originals, is_witness = _originals(query, shortlist, among, scores, copies)
     prior, direct = prior_of(query, shortlist, among, scores[is_witness]), np.full(len(scores), -1)
     return Scored(

@@ -9,6 +9,7 @@ import numpy as np
 
 from coversieve.arrays import U8
 from coversieve.models.codebook import WORDS, Codebook
+from coversieve.models.fingerprint import Fitting, fingerprint
 from coversieve.models.model import BUNDLED_MODEL, Model
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import PITCHES
@@ -60,5 +61,11 @@ def sample_chroma(snapshot: Snapshot) -> list[U8]:
     return chromas
 
 
+def main(catalog: Path) -> None:
+    chromas, model = sample_chroma(Snapshot.open(catalog)), Model.bundled()
+    fitting = Fitting.on(map(fingerprint, chromas), seed=SEED)
+    model.refitted(fitting, codebook=fit_codebook(chromas, model.codebook)).save(BUNDLED_MODEL)
+
+
 if __name__ == "__main__":
-    first_model(sample_chroma(Snapshot.open(Path(sys.argv[1])))).save(BUNDLED_MODEL)
+    main(Path(sys.argv[1]))

@@ -7,6 +7,7 @@ excerpts, against the whole train split. Run it again after training either.
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Annotated, NamedTuple, get_args
 
@@ -16,13 +17,17 @@ from rich.progress import track
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from coversieve.align import Known
 from coversieve.arrays import F64, U8, Bool
 from coversieve.models.code import decode
+from coversieve.models.fingerprint import Fitting, fingerprint
 from coversieve.models.model import BUNDLED_MODEL, Model
 from coversieve.models.rolls import cosines
 from coversieve.models.score import Fit, ScoreModel
-from coversieve.options import Matcher
+from coversieve.options import DEFAULT_MATCHER, Matcher
 from coversieve.search import evidence
+from coversieve.search.expansion import Links, links_of, profile_of
+from coversieve.search.rerank import rerank
 from coversieve.search.shortlist import PairFeatures, measure, prepare
 from coversieve.search.tracks import TrackFeatures, of_chroma
 from coversieve_indexer.training.train_split import Work, seen_and_unseen
@@ -41,6 +46,11 @@ They are well under the promised 1%, since some collections hold more songs that
 """
 STRANGER_WEIGHT = 10
 """It makes the fit closest among the high scores, where a cover is reported or not."""
+USUAL_VERSIONS, LINK_CAUTION = 8, 4
+"""In a profile's fit, a query's versions count for at most the first, a stranger for the second.
+
+A reply may hold many covers, and all of them should be right.
+"""
 LEAST_ALIGNMENT_WEIGHT = 0.5
 """Beside the descriptor a weak matcher may say nothing, but whoever picks it wants it heard."""
 _TAIL = 0.1
@@ -50,6 +60,8 @@ class Trial(NamedTuple):
     query: TrackFeatures
     length: int
     """That of the fit which it is for."""
+    number: int
+    """Among its song's queries of that length."""
     shortlist: list[TrackFeatures]
     is_version: Bool
     others: int
@@ -64,13 +76,15 @@ def trials(seen: list[Work], unseen: list[Work], chance: np.random.Generator) ->
     vectors, hubs = decode(np.array([each.code for each in tracks]))
     for own in np.flatnonzero(works < len(unseen)):
         whole, is_version = tracks[own], works == works[own]
-        clips = [(n, _clip(whole.chroma, n, chance)) for n in CLIP_FRAMES for _ in range(CLIPS)]
-        for length, query in [(SONG_FRAMES, whole), *((n, of_chroma(c, model)) for n, c in clips)]:
+        for length, number in [(SONG_FRAMES, 0), *product(CLIP_FRAMES, range(CLIPS))]:
+            is_clip = length in CLIP_FRAMES
+            query = of_chroma(_clip(whole.chroma, length, chance), model) if is_clip else whole
             costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
             costs[own] = np.inf
             best = np.argsort(costs)[:SHORTLIST]
+            shortlist = [tracks[place] for place in best]
             counts = len(tracks) - 1, int(is_version.sum()) - 1
-            yield Trial(query, length, [tracks[i] for i in best], is_version[best], *counts)
+            yield Trial(query, length, number, shortlist, is_version[best], *counts)
 
 
 def _clip(chroma: U8, length: int, chance: np.random.Generator) -> U8:
@@ -79,15 +93,18 @@ def _clip(chroma: U8, length: int, chance: np.random.Generator) -> U8:
     return chroma[start : start + frames]
 
 
-def _regress(values: F64, is_version: Bool, counts: F64, measures: int) -> F64:
+def _regress(
+    values: F64, is_version: Bool, counts: F64, measures: int, priors: F64 | float = 0
+) -> F64:
     """Logistic regression, whose first columns are the alignment's `measures`.
 
     The first of them must count, and none may count against a pair.
     """
-    signed = values * np.where(is_version, 1, -1)[:, None]
+    signs = np.where(is_version, 1, -1)
+    signed = values * signs[:, None]
 
     def loss(weights: F64) -> tuple[float, F64]:
-        margins = signed @ weights
+        margins = signed @ weights + signs * priors
         return -counts @ log_expit(margins), -(counts * expit(-margins)) @ signed
 
     least = [LEAST_ALIGNMENT_WEIGHT, *[0] * (measures - 1), *[None] * (len(values.T) - measures)]
@@ -141,20 +158,51 @@ def _fit(length: int, measured: list[tuple[Trial, PairFeatures]], units: dict[st
     return odds.model_copy(update={"log_versions": round(float(log_versions), 4)})
 
 
+def fit_profile(trials: list[Trial], matcher: Matcher, model: Model) -> ScoreModel:
+    """The matcher's scores with the weights of a profile, from queries whose best cover is one."""
+    scores, known = model.scores[matcher], Known()
+    linked: defaultdict[int, list[tuple[Trial, Links]]] = defaultdict(list)
+    for trial in trials:
+        shortlist = prepare(trial.shortlist, matcher, model, known=known)
+        profile = profile_of(scored := rerank(trial.query, shortlist, trial.others))
+        if profile and trial.is_version[profile.covers[0].place]:
+            linked[trial.length].append((trial, links_of(scored, profile)))
+    fits = (
+        f.model_copy(update={"profile_weights": _fit_links(linked[f.frames])}) for f in scores.fits
+    )
+    return scores.model_copy(update={"fits": [*fits]})
+
+
+def _fit_links(linked: list[tuple[Trial, Links]]) -> dict[str, float]:
+    columns = []
+    for trial, (is_aligned, _, terms, prior) in linked:
+        counts = np.where(trial.is_version, min(USUAL_VERSIONS / trial.versions, 1), LINK_CAUTION)
+        rows = np.column_stack([trial.is_version, counts, 0 * counts + prior, *terms.values()])
+        columns.append(rows[is_aligned].T)
+    is_version, counts, priors, *values = np.hstack(columns)
+    weights = _regress(np.column_stack(values), is_version > 0, counts, 1, priors)
+    return dict(zip(linked[0][1].evidence, weights.round(4).tolist(), strict=True))
+
+
 def main(
     data: Annotated[Path, typer.Argument(help="Holds shs100k/train.csv and shs100k/train/.")],
     out: Annotated[Path, typer.Option(help="The bundle to write.")] = BUNDLED_MODEL,
     seed: int = 0,
 ) -> None:
     """Fit the odds of a cover, for every matcher."""
-    drawn = list(trials(*seen_and_unseen(data), np.random.default_rng(seed)))
+    seen, unseen = seen_and_unseen(data)
+    drawn = list(trials(seen, unseen, np.random.default_rng(seed)))
     model, scores = Model.bundled(), {}
     for matcher in get_args(Matcher):
-        watched = track(drawn, matcher)
-        scores[matcher] = fit(
-            drawn, [measure(t.query, prepare(t.shortlist, matcher, model)) for t in watched]
-        )
-    replace(model, scores=scores).save(out)
+        known: Known = {}
+        # The published matchers are slow, and have few terms to fit.
+        some = [each for each in drawn if matcher == DEFAULT_MATCHER or each.number == 0]
+        shortlists = (prepare(each.shortlist, matcher, model, known=known) for each in some)
+        queries = (each.query for each in track(some, matcher))
+        direct = replace(model, scores={matcher: fit(some, [*map(measure, queries, shortlists)])})
+        scores[matcher] = fit_profile([each for each in drawn if each.number == 0], matcher, direct)
+    fitting = Fitting.on((fingerprint(each) for work in seen + unseen for each in work), seed=seed)
+    model.refitted(fitting, scores=scores).save(out)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,6 @@ def indexed(data: Path, split: str) -> Iterator[Catalog]:
     options = IndexOptions(read, metadata=data / f"shs100k/{split}.csv")
     with TemporaryDirectory() as folder:
         with Workers(None) as workers:
-            Model.bundled.cache_clear()
             index([str(data / "shs100k" / split)], Path(folder), workers, options)
         yield Catalog.open(folder)
 

@@ -4,16 +4,17 @@ It is fitted on the transcripts of sung/train, whole and as excerpts, each again
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 from sklearn.linear_model import LogisticRegression
+from xxhash import xxh3_64_intdigest
 
 from coversieve.evaluate.labels import read_labels
 from coversieve.lyrics import Lyrics
+from coversieve.models.fingerprint import Fitting
 from coversieve.models.model import BUNDLED_MODEL, Model
 from coversieve.models.words import Words
 from coversieve.search.overlap import Overlap, Text
@@ -60,7 +61,9 @@ def main(
     seed: int = 0,
 ) -> None:
     """Fit the weights of shared words."""
-    replace(Model.bundled(), words=fit(list(sung_train(data).values()), seed)).save(out)
+    songs = list(sung_train(data).values())
+    fitting = Fitting.on((xxh3_64_intdigest(each.text.encode()) for _, each in songs), seed=seed)
+    Model.bundled().refitted(fitting, words=fit(songs, seed)).save(out)
 
 
 if __name__ == "__main__":

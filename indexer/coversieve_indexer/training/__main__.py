@@ -1,6 +1,5 @@
 """`python -m coversieve_indexer.training DATA_DIR` trains the descriptor that ships."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +9,13 @@ from rich.console import Console
 from rich.progress import Progress
 
 from coversieve.models.descriptor import Descriptor
+from coversieve.models.fingerprint import Fitting
 from coversieve.models.model import BUNDLED_MODEL, Model
+from coversieve_indexer.training import matcher
 from coversieve_indexer.training.fit import fit_descriptor
 from coversieve_indexer.training.train_split import train_chroma, train_labels
 
+STEPS = 40_000
 HELD_OUT_WORKS = 70
 """Left unseen, so that match probabilities can be fitted on them."""
 
@@ -21,10 +23,11 @@ HELD_OUT_WORKS = 70
 def main(
     data: Annotated[Path, typer.Argument(help="Holds shs100k/train.csv and shs100k/train/.")],
     out: Annotated[Path, typer.Option(help="The bundle to write.")] = BUNDLED_MODEL,
-    steps: Annotated[int, typer.Option(min=1)] = 40_000,
+    steps: Annotated[int, typer.Option(min=1)] = STEPS,
+    matcher_steps: Annotated[int, typer.Option(min=1)] = matcher.STEPS,
     seed: int = 0,
     keep_network: Annotated[
-        bool, typer.Option(help="Keep the bundled network, and fit only what follows it.")
+        bool, typer.Option(help="Keep the bundled networks, and fit only what follows them.")
     ] = False,
 ) -> None:
     """Train the progression descriptor from nothing."""
@@ -40,11 +43,15 @@ def main(
             start=None,
             network=Model.bundled().descriptor if keep_network else None,
             steps=steps,
+            matcher_steps=matcher_steps,
             seed=seed,
             on_step=lambda: progress.advance(task),
         )
     arrays = descriptor.arrays() | {"held_out_works": np.sort(held_out)}
-    replace(Model.bundled(), descriptor=Descriptor(arrays)).save(out)
+    model, seen = Model.bundled(), descriptor.fitted_tracks.tolist()
+    settings = {"steps": steps, "matcher_steps": matcher_steps, "seed": seed}
+    fitting = model.fittings["descriptor"] if keep_network else Fitting.on(seen, **settings)
+    model.refitted(fitting, descriptor=Descriptor(arrays)).save(out)
 
 
 if __name__ == "__main__":

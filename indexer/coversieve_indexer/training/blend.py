@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from coversieve.align.inputs import optimal_transposition
 from coversieve.arrays import F32, F64, I64, U8, Array
 from coversieve.models.descriptor import CHANNELS, DISCRIMINANTS, Descriptor
-from coversieve.models.model import Model
 from coversieve.models.rolls import cosines
 from coversieve.track import PITCHES
 from coversieve_indexer.training.augment import augment
@@ -51,13 +50,8 @@ KEY_CONFIDENCE = 0.5
 
 
 def fit_blend(network: dict[str, Array], works: Sequence[Sequence[U8]]) -> dict[str, Array]:
-    """The `network` arrays with the blend added. `works` holds pitched frames only."""
-    # A copy, so that a catalog's vectors outlive the matcher's weights.
-    matcher = {
-        f"embedding.{name}": Model.bundled().matcher.arrays[name]
-        for name in ("first", "bias", "second")
-    }
-    arrays = network | matcher | {"lags": LAGS, "spans": SPANS}
+    """The two networks' arrays with the blend added. `works` holds pitched frames only."""
+    arrays = network | {"lags": LAGS, "spans": SPANS}
     views = Descriptor(arrays).views
     works, seen = _seen_in_c(works, views)
     firsts = np.cumsum([0, *map(len, works[:-1])])

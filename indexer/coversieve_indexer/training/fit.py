@@ -1,7 +1,7 @@
 """The training loop, from labelled chroma to a finished descriptor."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -12,7 +12,9 @@ from coversieve.errors import InputError
 from coversieve.models.descriptor import Descriptor
 from coversieve.models.equaliser import equalised
 from coversieve.models.fingerprint import fingerprint
+from coversieve.models.model import part_of
 from coversieve.models.music import music_of
+from coversieve_indexer.training import matcher
 from coversieve_indexer.training.augment import augment
 from coversieve_indexer.training.batches import Batches
 from coversieve_indexer.training.blend import fit_blend
@@ -32,13 +34,14 @@ def fit_descriptor(
     start: Descriptor | None,
     network: Descriptor | None = None,
     steps: int = FINE_TUNING_STEPS,
+    matcher_steps: int = matcher.STEPS,
     seed: int = 0,
     on_step: Callable[[], None] | None = None,
 ) -> Descriptor:
     """Fine-tune `start`, or train a new descriptor if it is None, on a GPU if there is one.
 
     `works[i]` names the work that `chromas[i]` is a version of. Works with one version go unused.
-    A new descriptor may take its `network` from one trained on the same tracks, and fit the rest.
+    A new descriptor may take both networks from one trained on the same tracks, and fit the rest.
     """
     by_work: defaultdict[str, list[U8]] = defaultdict(list)
     for chroma, work in zip(chromas, works, strict=True):
@@ -53,7 +56,8 @@ def fit_descriptor(
     torch.manual_seed(seed)
     music = [[music_of(track) for track in versions] for versions in covered]
     if network:
-        weights = Network(network.arrays()).weights()
+        kept = network.arrays()
+        weights = Network(kept).weights() | _embedding(part_of(kept, "embedding"))
     else:
         heard = [[*map(equalised, versions)] for versions in music] if start else music
         weights = _train(heard, start, steps, on_step)
@@ -62,11 +66,18 @@ def fit_descriptor(
     if start:
         fitted = np.concatenate([fitted, start.fitted_tracks])
     arrays = weights | {"fitted_tracks": np.unique(fitted)}
+    if not (start or network):
+        arrays |= _embedding(matcher.fit_matcher(music, Descriptor(arrays), matcher_steps, seed))
     torch.manual_seed(seed)
     # The blend takes thousands of tracks to estimate, so fine-tuning leaves it as it is.
     arrays = start.arrays() | arrays if start else fit_blend(arrays, music)
     reference = _reference(Descriptor(arrays), covered, start, seed)
     return Descriptor(arrays | {"reference": reference})
+
+
+def _embedding(weights: Mapping[str, Array]) -> dict[str, Array]:
+    """A matcher's network as the descriptor's own, so that stored vectors outlive a matcher."""
+    return {f"embedding.{name}": weights[name] for name in ("first", "bias", "second")}
 
 
 def _train(

@@ -1,13 +1,18 @@
-"""Trains the `learned` matcher: a query must score a version higher than any query scores a rival.
+"""`python -m coversieve_indexer.training.matcher DATA_DIR` trains the `learned` matcher.
 
-The matcher's own kernels find the best chain of every pair in a batch. The chains of the true pairs
-and of some of the best rivals are then scored again with gradients.
+A query must score another version of its work higher than any query scores a rival. The matcher's
+own kernels find the best chain of every pair in a batch. The chains of the true pairs and of some
+of the best rivals are then scored again with gradients.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+import typer
+from rich.progress import track
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,10 +21,15 @@ from coversieve.align.chain import VARIANCE_FLOOR, Costs
 from coversieve.arrays import F32, U8
 from coversieve.models.descriptor import Descriptor
 from coversieve.models.embedding import CHANNELS, DEPTH, PLANES, STRIDE, TAPS, WIDTH
+from coversieve.models.fingerprint import Fitting, fingerprint
 from coversieve.models.layers import CONTEXT_FRAMES
+from coversieve.models.matcher import MatcherWeights
+from coversieve.models.model import BUNDLED_MODEL, Model
+from coversieve.models.music import music_of
 from coversieve.track import PITCHES
 from coversieve_indexer.training.matcher_batches import Batch, Groups
 from coversieve_indexer.training.network import standardised
+from coversieve_indexer.training.train_split import seen_and_unseen
 
 STEPS, GROUPS = 12_000, 3
 HIDDEN_CHANNELS = 16
@@ -144,21 +154,19 @@ def _contrast(pairs: Pairs, batch: Batch, slope: Tensor) -> Tensor:
 
 
 def fit_matcher(
-    works: Sequence[Sequence[U8]],
-    network: Descriptor,
-    steps: int,
-    seed: int,
-    watched: Iterable[int],
+    works: Sequence[Sequence[U8]], network: Descriptor, steps: int, seed: int
 ) -> dict[str, F32]:
-    """From the music of each work's two or more versions. `watched` yields each step's number."""
+    """From the music of each work's two or more versions. It needs no fitted blend."""
     torch.manual_seed(seed)
+    # On more threads, sums would depend on their number.
+    torch.set_num_threads(1)
     source, loss = Groups(works, network), Loss()
     groups = [
         {"params": list(loss.network.parameters()), "weight_decay": 0.02},
         {"params": [loss.costs, loss.log_slopes], "weight_decay": 0},
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    for done in watched:
+    for done in track(range(steps), "Training the matcher", auto_refresh=False):
         for group in optimizer.param_groups:
             group["lr"] = PEAK_RATE * min((done + 1) / 20, 1 - done / steps)
         optimizer.zero_grad()
@@ -167,3 +175,22 @@ def fit_matcher(
         optimizer.step()
     weights = {**dict(loss.network.named_parameters()), "costs": loss.costs}
     return {name: values.detach().numpy() for name, values in weights.items()}
+
+
+def main(
+    data: Annotated[Path, typer.Argument(help="Holds shs100k/train.csv and shs100k/train/.")],
+    out: Annotated[Path, typer.Option(help="The bundle to write.")] = BUNDLED_MODEL,
+    steps: Annotated[int, typer.Option(min=1)] = STEPS,
+    seed: int = 0,
+) -> None:
+    """Train the learned matcher, on the works that the descriptor was fitted on."""
+    heard = ([each for each in work if len(music_of(each))] for work in seen_and_unseen(data)[0])
+    works, model = [work for work in heard if len(work) > 1], Model.bundled()
+    weights = fit_matcher([[*map(music_of, work)] for work in works], model.descriptor, steps, seed)
+    seen = (fingerprint(each) for work in works for each in work)
+    fitting = Fitting.on(seen, steps=steps, seed=seed)
+    model.refitted(fitting, matcher=MatcherWeights(weights)).save(out)
+
+
+if __name__ == "__main__":
+    typer.run(main)
