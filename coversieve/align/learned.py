@@ -31,7 +31,7 @@ _MORE_COSTS = np.array(
         Costs(threshold=0, cap=0, bend=0, jump=0),
         Costs(threshold=0.6, cap=0, bend=-0.35, jump=0),
         Costs(threshold=0, cap=0, bend=0, jump=np.inf),
-        Costs(threshold=-0.4, cap=0, bend=0, jump=-5),
+        Costs(threshold=-0.4, cap=0, bend=0, jump=0),
     ],
     np.float32,
 )

@@ -48,9 +48,13 @@ class Window(NamedTuple):
     def length(self) -> int:
         return self.stop - self.start
 
+    def within(self, other: "Window") -> "Window":
+        """Its length is 0 or less if the two do not meet."""
+        return Window(max(self.start, other.start), min(self.stop, other.stop))
+
     def overlap(self, other: "Window") -> float:
         """As a share of all that the two span."""
-        shared = min(self.stop, other.stop) - max(self.start, other.start)
+        shared = self.within(other).length
         return max(shared, 0) / max(self.length + other.length - shared, 1)
 
 

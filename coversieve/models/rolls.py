@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coversieve.arrays import F32, F64, Array
+from coversieve.arrays import F32, F64, I64, Array
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.track import PITCHES
@@ -10,7 +10,7 @@ from coversieve.track import PITCHES
 ROLLS = (np.arange(PITCHES) - np.arange(PITCHES)[:, None]) % PITCHES
 """`values[ROLLS[s]]` is 12 values rolled up s semitones."""
 
-_LANES = 16
+_LANES, _WIDE_LANES = 16, 64
 
 
 def cosines(queries: F32, references: F32) -> F32:
@@ -37,6 +37,37 @@ def _cosines(queries: F32, references: F32) -> F32:
                 third += simd.load(rolled, (at + 2) * _LANES, np.float32, _LANES) * values[at + 2]
             for roll in range(PITCHES):
                 products[query, reference, roll] = simd.lane(first + second + third, roll)
+    return products
+
+
+@kernel
+def rolled_down(vectors: F32, keys: I64) -> F32:
+    """Descriptors that are each rolled down by its key, flat and padded to whole vectors."""
+    size = vectors.shape[1] * PITCHES
+    rolled = np.zeros((len(vectors), size + -size % _WIDE_LANES), np.float32)
+    for place, key in enumerate(keys):
+        for channel, values in enumerate(vectors[place]):
+            for pitch in range(PITCHES):
+                rolled[place, channel * PITCHES + ROLLS[key, pitch]] = values[pitch]
+    return rolled
+
+
+@inlined
+def inner_product(first: F32, place: int, second: F32, other: int) -> float:
+    """Of two descriptors that are `rolled_down`."""
+    size, products = first.shape[-1], simd.splat(0, np.float32, _WIDE_LANES)
+    for at in range(0, size, _WIDE_LANES):
+        ours = simd.load(first, place * size + at, np.float32, _WIDE_LANES)
+        products += ours * simd.load(second, other * size + at, np.float32, _WIDE_LANES)
+    return np.float64(simd.total(products))
+
+
+@kernel
+def inner_products(first: F32, second: F32) -> F32:
+    products = np.empty((len(first), len(second)), np.float32)
+    for place in range(len(first)):
+        for other in range(len(second)):
+            products[place, other] = inner_product(first, place, second, other)
     return products
 
 

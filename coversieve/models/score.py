@@ -46,6 +46,8 @@ class Fit(BaseModel, frozen=True):
     """The log of how many versions a query is taken to have in a catalog, before listening."""
     profile_weights: dict[str, float] = {}
     """For each term of a track's likeness to the query and its covers together."""
+    neighbour_weights: dict[str, float] = {}
+    """For those, and for what they say of the track's neighbours."""
 
     def catalog_prior(self, scores: F64, tracks: int) -> float:
         """Log odds for any one of a catalog's `tracks`, given the scores of the query's shortlist.
@@ -86,6 +88,7 @@ class ScoreModel(BaseModel, frozen=True):
             weights=between(short.weights, long.weights),
             log_versions=short.log_versions + share * (long.log_versions - short.log_versions),
             profile_weights=between(short.profile_weights, long.profile_weights),
+            neighbour_weights=between(short.neighbour_weights, long.neighbour_weights),
         )
 
     def grounds(self, subject: Subject, among: int | None = None) -> Grounds:

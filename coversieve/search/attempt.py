@@ -9,12 +9,12 @@ import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.arrays import F64, I64
-from coversieve.models.score import SURE_PROBABILITY, log_probability
+from coversieve.models.score import log_probability
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.rerank import Scored
 from coversieve.search.tracks import TrackFeatures
 
-GLANCE = 40
+GLANCE = 32
 """Candidates for one of the many attempts that will mostly find nothing."""
 
 
@@ -26,11 +26,6 @@ class Attempt(NamedTuple):
     """The scores by harmony, each track on its own."""
     scored: Scored
 
-    @property
-    def is_sure(self) -> bool:
-        """Of some other version. A copy does not show that the song has none."""
-        return bool((self.scored.probabilities[self.scored.is_witness] >= SURE_PROBABILITY).any())
-
     def doubted(self, doubt: float) -> "Attempt":
         return self._replace(scored=replace(self.scored, prior=self.scored.prior - doubt))
 
@@ -38,8 +33,8 @@ class Attempt(NamedTuple):
 class Finder(Protocol):
     """What excerpts are put to: a catalog, or the one track of a comparison."""
 
-    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
-        """One for each. They share what work they can."""
+    def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
+        """One for each, with at `most` so many candidates. They share what work they can."""
 
     def among(self, rows: I64) -> "Finder":
         """One that tries only these tracks, at the same odds."""

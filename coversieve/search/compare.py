@@ -99,7 +99,7 @@ class _PairFinder:
     def among(self, rows: I64) -> "_PairFinder":
         return self
 
-    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
+    def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
         return parallel_map(
             lambda each: self.attempt(each, tracks.of_chroma(each.track.chroma, self.model)),
             excerpts,

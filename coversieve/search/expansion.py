@@ -4,6 +4,7 @@ The query is averaged with its likeliest covers into a profile, in which what ma
 out from what each performer added. Faint versions resemble that more than they do the query.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,23 +12,29 @@ import numpy as np
 
 from coversieve.align.learned import WINDOW_FRAMES
 from coversieve.align.references import Cover
-from coversieve.arrays import I64, Bool
+from coversieve.arrays import F64, I64, Bool
 from coversieve.models.code import decode, encode
-from coversieve.models.score import Evidence, log_probability, weigh
+from coversieve.models.descriptor import NEAR_COPY
+from coversieve.models.rolls import inner_products, rolled_down
+from coversieve.models.score import Evidence, Fit, log_probability, weigh
 from coversieve.search.copies import Copies, may_be_copies
 from coversieve.search.rerank import Scored, prior_of, scores_of
 from coversieve.search.shortlist import Shortlist, measure
 from coversieve.search.tracks import TrackFeatures
 
+LEAST_PROBABILITY = 0.003
+"""Even so faint a cover orders the others better."""
 REACH = 150
 """How many tracks, the nearest to the profile by descriptor, are aligned with it."""
 _MOST_COVERS = 4
-_LEAST_PROBABILITY = 0.003
 _LEAST_SHARE = 0.3
 """Of the likeliest cover's probability, since a doubtful one would bring in its own versions."""
 _COVER_WEIGHT, _WEIGHT_MARGIN = 2, 4
 """A sure cover counts for twice the query, and for half that if its log odds are so far under 0."""
-_LONGEST_SONG = 1.5
+_SHARPNESS = 30
+_LEAST_VOTES = (0.02, 2)
+"""For and against a track that has no near neighbours."""
+_LONGEST_SONG = 2
 """A track this many times as long as the query and its other covers may hold further songs."""
 
 
@@ -46,11 +53,15 @@ class Links(NamedTuple):
     evidence: Evidence
     prior: float
 
+    def log_odds(self, weights: Mapping[str, float]) -> F64:
+        return self.prior + weigh(weights, self.evidence)
 
-def profile_of(scored: Scored) -> Profile | None:
+
+def profile_of(scored: Scored, least: float = LEAST_PROBABILITY) -> Profile | None:
+    """None unless some cover has the `least` probability."""
     query, shortlist, direct = scored.query, scored.shortlist, scored.probabilities
-    order = scored.order
-    places = order[_single_songs(scored, direct >= _LEAST_PROBABILITY)[order]][:_MOST_COVERS]
+    order, is_likely = scored.order, scored.is_witness & (direct >= least)
+    places = order[_single_songs(scored, is_likely, is_likely)[order]][:_MOST_COVERS]
     if not len(places) or len(query.frames) > WINDOW_FRAMES:
         return None
     places = places[direct[places] >= _LEAST_SHARE * direct[places[0]]]
@@ -74,6 +85,8 @@ def with_further(
     keys = np.append(scored.transpositions, pairs.transposition)
     scores = np.append(scored.scores, scores_of(pairs, further))
     may_be_copy = np.append(scored.copies.may_be_copy, may_be_copies(pairs) & is_as_played)
+    # One that the query itself finds sure may be a copy, of it or of a cover.
+    is_witness = (joined.is_leader & (scores + scored.prior < 0))[count:]
     return replace(
         scored,
         shortlist=joined,
@@ -83,7 +96,7 @@ def with_further(
             scored.query, joined.tracks, scores, keys, may_be_copy, scored.copies.checked
         ),
         originals=np.append(scored.originals, joined.leaders[count:]),
-        is_witness=np.pad(scored.is_witness, (0, len(further.tracks))),
+        is_witness=np.append(scored.is_witness, is_witness),
         via=np.full(len(keys), -1),
     )
 
@@ -100,6 +113,26 @@ def links_of(scored: Scored, profile: Profile) -> Links:
     return Links(is_aligned, pairs.transposition, evidence, prior)
 
 
+def with_neighbours(scored: Scored, links: Links, fit: Fit) -> Links:
+    """With one more term: whether the tracks that each is nearest to seem versions too.
+
+    Another song's versions are like each other, and so hold each other down.
+    """
+    shortlist, aligned = scored.shortlist, links.is_aligned
+    log_odds = np.where(aligned, links.log_odds(fit.profile_weights), scored.scores + scored.prior)
+    voters = _single_songs(scored, scored.is_witness, log_odds >= 0)
+    vectors = rolled_down(shortlist.vectors, links.transpositions)
+    cosines = inner_products(vectors[aligned], vectors[voters])
+    nearness = cosines - shortlist.hubs[aligned, None] - shortlist.hubs[voters]
+    weights = np.exp(_SHARPNESS * nearness) * (cosines < NEAR_COPY)
+    for_it, against = (
+        (weights * np.exp(log_probability(sign * log_odds[voters]))).sum(axis=1) for sign in (1, -1)
+    )
+    term = np.zeros(len(aligned))
+    term[aligned] = np.log((for_it + _LEAST_VOTES[0]) / (against + _LEAST_VOTES[1]))
+    return links._replace(evidence={**links.evidence, "neighbours": term})
+
+
 def expand_query(scored: Scored, profile: Profile) -> Scored:
     """A track is as likely as the profile says if the best cover is one, and else as it was.
 
@@ -107,7 +140,7 @@ def expand_query(scored: Scored, profile: Profile) -> Scored:
     """
     found, best = links_of(scored, profile), profile.covers[0].place
     fit = scored.shortlist.model.scores[scored.shortlist.matcher].at(len(scored.query.frames))
-    links = found.prior + weigh(fit.profile_weights, found.evidence)
+    links = with_neighbours(scored, found, fit).log_odds(fit.neighbour_weights)
     direct = scored.scores + scored.prior
     holds, fails = log_probability(direct[best] * np.array([1, -1]))
     is_version, is_other = (
@@ -126,8 +159,8 @@ def expand_query(scored: Scored, profile: Profile) -> Scored:
     )
 
 
-def _single_songs(scored: Scored, chosen: Bool) -> Bool:
-    """Those of the chosen witnesses that are no album, which may hold another one again."""
-    frames, chosen = scored.shortlist.frames, chosen & scored.is_witness
-    song = max(len(scored.query.frames), frames[chosen].min() if chosen.any() else 0)
+def _single_songs(scored: Scored, chosen: Bool, covers: Bool) -> Bool:
+    """Those of the chosen that are not much longer than the query or the shortest of its covers."""
+    frames, covers = scored.shortlist.frames, covers & chosen
+    song = max(len(scored.query.frames), frames[covers].min() if covers.any() else 0)
     return np.asarray(chosen & (frames <= _LONGEST_SONG * song))

@@ -1,72 +1,94 @@
 """Where a song that one window of a long query found begins and ends."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from coversieve.align import learned
-from coversieve.arrays import F64, I32, I64
+from coversieve.arrays import F64, I32, I64, Bool
 from coversieve.models.cuts import Cuts, Window, unusual_length
 from coversieve.models.embedding import STRIDE
 from coversieve.search import tracks
 from coversieve.search.attempt import Hit
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.same_recording import as_copy
+from coversieve.search.shortlist import alignments
 
 _LEAST_SCORE = 3
 """Below it, words found the song, and its alignment says nothing."""
-_ALIGNED, _UNALIGNED = 0.06, -0.012
-"""What a frame adds to the log odds that a span is the song."""
-_LENGTH_WEIGHT = 0.5
+_ALIGNED = 0.06
+"""What a frame that aligns adds to the log odds that a span is the song."""
+_UNALIGNED, _UNALIGNED_IN_CORE = -0.012, -0.06
+_LENGTH_WEIGHT = 0.4
+_MOST_BEYOND_CORE = 0.8
+"""As a share of the core's length."""
 _GROWTH = 0.4
 """A copy must fill half of what it is sought in."""
 
 
-def extent(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Window:
+class Extent(NamedTuple):
+    core: Window
+    """What surely is the song."""
+    likeliest: Window
+    """With such intros and solos as are no other song."""
+    is_copy: bool = False
+
+
+def extent_of(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
     """Within the `free` stretch, which no other song has taken."""
-    own = Window(max(window.start, free.start), min(window.stop, free.stop))
-    if hit.copy:
-        found = _of_copy(recording, cuts, hit, free)
-        return found if found.length > 0 else own
-    if hit.attempt.direct[hit.place] < _LEAST_SCORE:
-        return own
-    return _of_cover(recording, cuts, own, hit, free)
+    window, scored = window.within(free), hit.attempt.scored
+    if hit.attempt.direct[hit.place] < _LEAST_SCORE and not hit.copy:
+        return Extent(window, window)
+    if hit.attempt.excerpt.pace == 1:
+        keys = {hit.place: hit.transposition}
+        best = hit.copy or alignments(scored.query, scored.shortlist, keys)[0]
+        start, stop = np.add(best.query_span, hit.attempt.excerpt.first - recording.first).tolist()
+        seed = cuts.in_music(start, stop).within(free)
+        if copy := _copy(recording, cuts, seed, hit, free) or (seed if hit.copy else None):
+            return Extent(copy, copy, is_copy=True)
+    return _cover(recording, cuts, window, hit, free)
 
 
-def _of_copy(recording: Excerpt, cuts: Cuts, hit: Hit, free: Window) -> Window:
-    """For as long as it goes on. Of a long track only this window counts, or it would be all."""
-    assert hit.copy
-    start, stop = np.add(hit.copy.query_span, hit.attempt.excerpt.first - recording.first).tolist()
-    low, high = int(cuts.frames[free.start]), int(cuts.frames[free.stop - 1]) + 1
-    start, stop = max(start, low), min(stop, high)
-    while start < stop and hit.track.windows is None:
-        margin = round(_GROWTH * (stop - start))
-        first, last = max(start - margin, low), min(stop + margin, high)
-        around = tracks.with_code(recording.track.chroma[first:last], hit.attempt.scored.query.code)
-        copy = as_copy(around, hit.track, hit.copy.transposition)
-        if not copy or copy.query_span[1] - copy.query_span[0] <= stop - start:
+def _copy(recording: Excerpt, cuts: Cuts, seed: Window, hit: Hit, free: Window) -> Window | None:
+    """From a seed outwards, for as long as it goes on. A long track's could be all the query."""
+    found, around, key = None, seed, hit.copy.transposition if hit.copy else hit.transposition
+    while around.length > 0 and not (hit.copy and hit.track.windows is not None):
+        first, stop = int(cuts.frames[around.start]), int(cuts.frames[around.stop - 1]) + 1
+        heard = tracks.with_code(recording.track.chroma[first:stop], hit.attempt.scored.query.code)
+        copy = as_copy(heard, hit.track, key)
+        grown = copy and cuts.in_music(first + copy.query_span[0], first + copy.query_span[1])
+        if not grown or (found and grown.length <= found.length):
             break
-        start, stop = first + copy.query_span[0], first + copy.query_span[1]
-    return cuts.in_music(start, stop)
+        found, margin = grown, round(_GROWTH * grown.length)
+        around = Window(found.start - margin, found.stop + margin).within(free)
+    return found
 
 
-def _of_cover(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Window:
-    """The span between two cuts that best fits them, the alignment, and the track's length."""
+def _cover(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
+    """The spans between two cuts that best fit those, the alignment, and the track's length."""
     pace = hit.attempt.excerpt.pace
     usual = pace * len(hit.track.frames)
     margin = max(round(min(usual, (pace * learned.WINDOW_FRAMES - window.length) / 2)), 0)
-    start, stop = max(window.start - margin, free.start), min(window.stop + margin, free.stop)
-    spans, chances = cuts.within(free).between(Window(start, stop)).spans()
+    around = Window(window.start - margin, window.stop + margin).within(free)
+    spans, chances = cuts.within(free).between(around).spans()
     lengths = spans[:, 1] - spans[:, 0]
     shared = np.minimum(spans[:, 1], window.stop) - np.maximum(spans[:, 0], window.start)
     if not (is_it := 2 * shared > np.minimum(lengths, window.length)).any():
-        return window
-    music = recording.track.chroma[cuts.frames[start:stop]]
-    played = Excerpt.of_chroma(music).paced(pace).track.chroma
+        return Extent(window, window)
+    music = recording.track.chroma[cuts.frames[slice(*around)]]
     matcher = learned.Prepared([hit.track.music], hit.attempt.scored.shortlist.model.matcher)
-    path = matcher.passages(played, 0, hit.transposition)
-    aligned = pace * _aligned_frames(path, (spans - start) / pace)
-    chances += _ALIGNED * aligned + _UNALIGNED * np.maximum(lengths - aligned, 0)
-    chances += _LENGTH_WEIGHT * unusual_length(lengths, usual)
-    return Window(*spans[is_it][chances[is_it].argmax()].tolist())
+    path = matcher.passages(Excerpt.of_chroma(music).paced(pace).track.chroma, 0, hit.transposition)
+    aligned = pace * _aligned_frames(path, (spans - around.start) / pace)
+    chances += _ALIGNED * aligned + _LENGTH_WEIGHT * unusual_length(lengths, usual)
+
+    def best(unaligned: float, chosen: Bool) -> Window:
+        log_odds = chances + unaligned * np.maximum(lengths - aligned, 0)
+        return Window(*spans[chosen][log_odds[chosen].argmax()].tolist())
+
+    core = best(_UNALIGNED_IN_CORE, is_it)
+    holds_core = (spans[:, 0] <= core.start) & (spans[:, 1] >= core.stop)
+    is_near = lengths <= (1 + _MOST_BEYOND_CORE) * core.length
+    return Extent(core, best(_UNALIGNED, holds_core & is_near))
 
 
 def _aligned_frames(path: I32, spans: F64) -> I64:

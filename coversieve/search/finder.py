@@ -15,7 +15,7 @@ from coversieve.lyrics import Lyrics
 from coversieve.options import MOST_ALIGNED, MatchOptions
 from coversieve.reject.progression import nearest
 from coversieve.search import expansion, tracks, works
-from coversieve.search.attempt import GLANCE, Attempt
+from coversieve.search.attempt import Attempt
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.focus import focused
 from coversieve.search.hearing import Hearing
@@ -36,6 +36,8 @@ _POOL = 5000
 """The candidates among which a profile looks for further ones, in place of another scan."""
 _CLIP_DEPTH = 3
 """A clip's descriptor says less, so one in doubt gets a shortlist so many times as long."""
+_LEAST_IN_A_GLANCE = 0.1
+"""The probability of a cover from which a short shortlist is worth expanding."""
 _MOST_KNOWN = 2000
 
 
@@ -58,6 +60,8 @@ class CatalogFinder:
     absent: I64 | None = None
     """Rows whose words count for nothing."""
     most_twins: int = MOST_ALIGNED
+    expands: bool = True
+    """Whether more than the best match is wanted."""
     in_windows: bool = True
     """Whether a long track is aligned in its best window, or whole."""
     known: align.Known = field(default_factory=dict)
@@ -68,14 +72,13 @@ class CatalogFinder:
         allowed[rows] = True
         return replace(self, allowed=allowed)
 
-    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
+    def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
         if len(self.known) > _MOST_KNOWN:
             self.known.clear()
         owns = parallel_map(lambda each: tracks.of_query(self.query.hearing(each.track)), excerpts)
-        count = min(GLANCE, self.options.aligned()) if glance else self.options.aligned()
-        pools = self.candidates([own.code for own in owns], 3 * count if glance else _POOL)
-        jobs = [*zip(excerpts, owns, pools, strict=True)]
-        return parallel_map(lambda job: self.attempt(*job, count), jobs)
+        ahead = 2 * most if most else _POOL if self.expands else 4 * self.options.aligned()
+        jobs = [*zip(excerpts, owns, self.candidates([o.code for o in owns], ahead), strict=True)]
+        return parallel_map(lambda job: self.attempt(*job, most), jobs)
 
     def candidates(self, codes: Sequence[I16], ahead: int) -> list[Candidates]:
         """By `progression`, for each code. Scans that they share find the first `ahead`."""
@@ -89,27 +92,30 @@ class CatalogFinder:
         return [*map(starting_with, codes, nearest(query, codes, ahead))]
 
     def attempt(
-        self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, count: int
+        self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, most: int | None = None
     ) -> Attempt:
-        """With the first `count` of some candidates, and any that the query's doubt calls for."""
-        hearing, is_full = self.hearing(excerpt, own), count > GLANCE
+        """Unless a `most` is set, with any further candidates that its doubt calls for."""
+        hearing, count = (
+            self.hearing(excerpt, own),
+            min(most or MOST_ALIGNED, self.options.aligned()),
+        )
         found = self.search(excerpt, own, candidates, count, hearing)
-        attempt = Attempt(excerpt, found.rows, found.scored.scores, found.scored)
-        may_go_on = not (self.options.shortlist or found.retrieved.is_all)
-        if self.query.is_only_words:
-            return self.with_words(attempt, hearing)
-        if may_go_on and is_full and len(own.frames) <= CLIP_FRAMES and not attempt.is_sure:
+        may_go_on = not (
+            self.options.shortlist or self.query.is_only_words or found.retrieved.is_all
+        )
+        if may_go_on and not most and len(own.frames) <= CLIP_FRAMES and not found.scored.is_sure:
             deeper = min(_CLIP_DEPTH * count, MOST_ALIGNED)
             found = self.search(excerpt, own, candidates, deeper, hearing)
-        rows, scored = found.rows, found.scored
-        profile = expansion.profile_of(scored)
-        # Further tracks would mostly be further recordings of a work, which has enough.
-        if profile and may_go_on and not self.options.group_by:
-            pool = candidates(_POOL if is_full else 3 * count)
-            rows, scored = self._with_further(excerpt, found, profile, pool)
-        direct = scored.scores
-        scored = expansion.expand_query(scored, profile) if profile else scored
-        return self.with_words(Attempt(excerpt, rows, direct, scored), hearing)
+        rows, direct = found.rows, found.scored
+        least = _LEAST_IN_A_GLANCE if most else expansion.LEAST_PROBABILITY
+        if self.expands and (profile := expansion.profile_of(direct, least)):
+            # Further tracks would mostly be further recordings of a work, which has enough.
+            if may_go_on and not self.options.group_by:
+                pool = candidates(_POOL // 10 if most else _POOL)
+                rows, direct = self._with_further(excerpt, found, profile, pool)
+            scored = expansion.expand_query(direct, profile)
+            return self.with_words(Attempt(excerpt, rows, direct.scores, scored), hearing)
+        return self.with_words(Attempt(excerpt, rows, direct.scores, direct), hearing)
 
     def hearing(self, excerpt: Excerpt, own: TrackFeatures) -> Hearing | None:
         if (lyrics := excerpt.track.lyrics) not in self.hearings:

@@ -13,8 +13,9 @@ from coversieve.search.shortlist import Shortlist, measure
 from coversieve.search.tracks import TrackFeatures
 from coversieve.store.ragged import offsets_of
 
-_WINDOWS_TRIED = 200
-"""In all, but at least 2 and at most 12 of each track."""
+_WINDOWS_TRIED = 24
+"""The first track of a shortlist gets half so many, the second a third, and so on."""
+_LEAST_TRIED = 2
 _LEAST_WHOLE_SHARE = 0.4
 """A query with this share of a track's length may be a version of all of it."""
 
@@ -28,8 +29,9 @@ def focused(
     long = [at for at, each in enumerate(tracks) if each.windows is not None and len(each.windows)]
     if not long or len(query.frames) > LONGEST_WINDOW:
         return tracks
-    most = min(max(_WINDOWS_TRIED // len(long), 2), 12)
-    choices = [_nearest(query, tracks[place], most) for place in long]
+    choices = [
+        _nearest(query, tracks[at], max(_WINDOWS_TRIED // (at + 2), _LEAST_TRIED)) for at in long
+    ]
     every = [each for some in choices for each in some]
     shortlist, chosen = prepared(every), list(tracks)
     found = scores_of(measure(query, shortlist), shortlist)

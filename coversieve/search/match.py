@@ -1,5 +1,6 @@
 """A query against a catalog, step by step."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from coversieve.arrays import I64
@@ -10,11 +11,13 @@ from coversieve.options import MatchOptions, SpanOptions
 from coversieve.reject.pruner import Pruner
 from coversieve.results import Match, MatchResult, Promise, WorkMatch
 from coversieve.search import reply, tracks, works
-from coversieve.search.attempt import GLANCE, Attempt, Finder, Hit, hits_of
+from coversieve.search.attempt import Attempt, Finder, Hit, hits_of
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.finder import CatalogFinder
 from coversieve.search.passages import find_passages
 from coversieve.search.tempo import at_other_tempos
+
+_FEW = 10
 
 
 class Findings(NamedTuple):
@@ -46,26 +49,26 @@ def match(query: Query, options: MatchOptions) -> MatchResult:
 
 
 def first_attempt(
-    query: Query, options: MatchOptions, absent: I64 | None = None
+    query: Query, options: MatchOptions, absent: I64 | None = None, *, only_best: bool = False
 ) -> tuple[Finder, Attempt, Promise | None]:
     """With what further attempts are put to. The words of `absent` rows count for nothing."""
-    excerpt = excerpt_of(query, options)
-    heard, count = query.hearing(excerpt.track), options.aligned()
+    excerpt, promise = excerpt_of(query, options), None
+    expands = not (only_best or query.is_only_words)
+    finder = CatalogFinder(query, options, query.passing, absent, expands=expands)
     # So long a query is searched in windows. As a whole, it is like only its copies.
-    is_long = len(excerpt.track.chroma) > LONGEST_WINDOW
+    most = _FEW if len(excerpt.track.chroma) > LONGEST_WINDOW and not options.max_loss else None
     if options.has_own_candidates or query.is_only_words:
+        heard = query.hearing(excerpt.track)
         pruner = Pruner(heard, options.pruning(query.is_only_words))
-        if pruner.promise and pruner.count > count:
+        if (promise := pruner.promise) and pruner.count > options.aligned():
             raise InputError(
-                f"That max_loss keeps {pruner.count:,} tracks, more than the {count:,} "
+                f"That max_loss keeps {pruner.count:,} tracks, more than the {options.aligned():,} "
                 "that can be aligned. Allow more loss, or leave max_loss out."
             )
-        finder, promise = CatalogFinder(query, options, pruner.kept(), absent), pruner.promise
-        count = min(count, GLANCE) if is_long and not promise else count
-        first = finder.attempt(excerpt, tracks.of_query(heard), pruner.best, count)
+        finder = replace(finder, allowed=pruner.kept())
+        first = finder.attempt(excerpt, tracks.of_query(heard), pruner.best, most)
     else:
-        finder, promise = CatalogFinder(query, options, query.passing, absent), None
-        (first,) = finder.attempts([excerpt], glance=is_long)
+        (first,) = finder.attempts([excerpt], most)
     is_closed = options.shortlist and not excerpt.may_hold_several_songs
     return finder.among(first.rows) if is_closed else finder, first, promise
 

@@ -1,7 +1,7 @@
 """Finds each song of a long query, and spends effort only where nothing sure has been found.
 
 The stretches that no song has taken are searched in ever more ways: as the songs that their cuts
-suggest, at other tempos, and in all windows. A sure find takes its extent, and what is left
+suggest, in other likely windows, at other tempos, and in windows all along. A sure find takes its core, and what is left
 around that is divided anew.
 """
 
@@ -14,33 +14,22 @@ from typing import NamedTuple
 import numpy as np
 
 from coversieve.models.cuts import LONGEST_WINDOW, SHORTEST_WINDOW, SONG_FRAMES, Cuts, Window
-from coversieve.models.score import COVER_PROBABILITY, CROWD, SURE_PROBABILITY
+from coversieve.models.score import CROWD, SURE_PROBABILITY
 from coversieve.progress import Progress
-from coversieve.search.attempt import Attempt, Finder, Hit, hits_of
+from coversieve.search.attempt import GLANCE, Attempt, Finder, Hit, hits_of
 from coversieve.search.excerpt import Excerpt
-from coversieve.search.extents import extent
-from coversieve.search.shortlist import CLIP_FRAMES
+from coversieve.search.extents import extent_of
+from coversieve.search.performances import LEAST_PROBABILITY, Find, naming, performances
 from coversieve.search.tempo import at_other_tempos
 from coversieve.search.untimed import placed_by_harmony
 
-LEAST_PROBABILITY = 0.2
-"""Of a passage. Each gap is a chance for a false one, so fewer are `possible` than matches are."""
-_WINDOW_DOUBT = math.log(8)
-"""About so many windows are tried in the time of one song."""
+_LIKELY_WINDOWS, _SLIDING_WINDOWS = 2.5, 8
+"""About so many are tried in the time of one song."""
 _KNOWN_SHARE = 0.5
 """Of queries that are one song, about so many are taken to have a version in the catalog."""
 _SAME_WINDOW = 0.8
 _SAME_EXTENT = 0.97
-_WHOLE_SHARE = 0.6
-"""A passage with this share of its track's length is a performance of its own."""
-_LONGEST_BREAK = 60
 _BATCH = 32
-
-
-class Find(NamedTuple):
-    window: Window
-    hit: Hit
-    attempts: list[Attempt]
 
 
 class Passages(NamedTuple):
@@ -73,7 +62,12 @@ class _Search:
         if self._all.length <= LONGEST_WINDOW:
             self._tried[self._all], self._songs = [whole], [self._all]
             self._take([self._all], SURE_PROBABILITY)
-        while new := self._try_songs() or self._try_tempos() or self._try_windows():
+        while new := (
+            self._try_songs()
+            or self._try_windows(sliding=False)
+            or self._try_tempos()
+            or self._try_windows(sliding=True)
+        ):
             self._take(new, SURE_PROBABILITY)
         # Where few songs are known, each is as unlikely to be, and many more have been tried.
         known = (1 + len(self._taken)) / (self._all.length / SONG_FRAMES)
@@ -81,8 +75,8 @@ class _Search:
         self._place_words(whole, doubt)
         self._take(list(self._tried), LEAST_PROBABILITY, doubt)
 
-        finds = [each._replace(hit=each.hit.doubted(doubt)) for each in _joined(self._taken)]
-        finds = [each for each in finds if each.hit.probability >= LEAST_PROBABILITY]
+        finds = [each._replace(hit=each.hit.doubted(doubt)) for each in self._taken]
+        finds = performances([each for each in finds if each.hit.probability >= LEAST_PROBABILITY])
         heard = [attempt for each in self._taken for attempt in each.attempts]
         heard += [
             each for some in filter(self._free_around, self._songs) for each in self._tried[some]
@@ -109,16 +103,15 @@ class _Search:
                 self._tried[window] += attempts
         return new
 
-    def _try_windows(self) -> list[Window]:
-        new = self._untried(lambda cuts: cuts.windows(sliding=True), list(self._tried))
+    def _try_windows(self, *, sliding: bool) -> list[Window]:
+        new = self._untried(lambda cuts: cuts.windows(sliding=sliding), list(self._tried))
+        doubt = math.log(_SLIDING_WINDOWS if sliding else _LIKELY_WINDOWS)
         for batch in self._batches("Searching the gaps", new):
-            excerpts = [
-                self._excerpt(each).without_words().doubted(_WINDOW_DOUBT) for each in batch
-            ]
-            found = self._finder.attempts(excerpts, glance=True)
+            excerpts = [self._excerpt(each).without_words().doubted(doubt) for each in batch]
+            found = self._finder.attempts(excerpts, GLANCE if sliding else 3 * GLANCE)
             for window, attempt in zip(batch, found, strict=True):
                 # Six hours have a thousand windows, so only those that may count are kept.
-                is_likely = (hit := _best([attempt])) and hit.probability >= LEAST_PROBABILITY
+                is_likely = (hit := naming([attempt])) and hit.probability >= LEAST_PROBABILITY
                 self._tried[window] = [attempt] if is_likely else []
         return new
 
@@ -146,29 +139,21 @@ class _Search:
 
     def _take(self, windows: Sequence[Window], least: float, doubt: float = 0) -> None:
         """Give each find that is likely enough its extent, the likeliest first."""
-        best = ((window, _best(self._tried[window])) for window in windows)
-        finds = [Find(window, hit, self._tried[window]) for window, hit in best if hit]
-        for find in sorted(finds, key=lambda each: (not each.hit.copy, -each.hit.log_odds)):
-            if find.hit.doubted(doubt).probability >= least and (
-                free := self._free_around(find.window)
-            ):
-                insort(self._taken, self._settled(find, free), key=lambda each: each.window)
+        named = [(window, hit) for window in windows if (hit := naming(self._tried[window]))]
+        for window, hit in sorted(named, key=lambda each: (not each[1].copy, -each[1].log_odds)):
+            if hit.doubted(doubt).probability >= least and (free := self._free_around(window)):
+                insort(self._taken, self._find(window, hit, free), key=lambda each: each.window)
 
-    def _settled(self, find: Find, free: Window) -> Find:
-        """With its extent, which is heard again if it differs from the window."""
-        window = extent(self._recording, self._cuts, find.window, find.hit, free)
-        if window.overlap(find.window) > _SAME_EXTENT or window.length > LONGEST_WINDOW:
-            return find._replace(window=window)
-        likeliest = np.array([each.row for each in hits_of(find.attempts)[: 2 * CROWD]])
-        excerpt = self._excerpt(window).paced(find.hit.attempt.excerpt.pace)
-        excerpt = excerpt.doubted(find.hit.attempt.excerpt.doubt)
-        again = self._finder.among(likeliest).attempts([excerpt], glance=True)
-        hit = _best(again)
-        if not hit or hit.probability < min(find.hit.probability, SURE_PROBABILITY):
-            return find._replace(window=window)
-        if hit.copy and not find.hit.copy:
-            return self._settled(Find(window, hit, again + find.attempts), free)
-        return Find(window, hit, again + find.attempts)
+    def _find(self, window: Window, hit: Hit, free: Window) -> Find:
+        core, likeliest, is_copy = extent_of(self._recording, self._cuts, window, hit, free)
+        attempts = self._tried[window]
+        if is_copy and not (hit.copy and core.overlap(window) > _SAME_EXTENT):
+            # Heard from end to end, it is placed in the track likewise.
+            finder = self._finder.among(np.array([each.row for each in hits_of(attempts)[:CROWD]]))
+            again = finder.attempts([self._excerpt(core).without_words()], GLANCE)
+            if (whole := naming(again)) and whole.copy:
+                hit, attempts = whole, again + attempts
+        return Find(core, likeliest, hit, attempts)
 
     def _excerpt(self, window: Window) -> Excerpt:
         return self._recording.cut(*self._cuts.in_recording(window))
@@ -180,53 +165,5 @@ class _Search:
 
     def _free_around(self, window: Window) -> Window | None:
         """The gap that holds nearly all of a window."""
-        for gap in self._free():
-            if (
-                min(gap.stop, window.stop) - max(gap.start, window.start)
-                >= _SAME_WINDOW * window.length
-            ):
-                return gap
-        return None
-
-
-def _best(attempts: Sequence[Attempt]) -> Hit | None:
-    """The track that names a passage: a song before an album or a clip, and then a copy first."""
-    hits = hits_of(attempts)[:CROWD] if attempts else []
-    reported = [each for each in hits if each.probability >= COVER_PROBABILITY]
-
-    def fitness(hit: Hit) -> tuple[bool, bool]:
-        heard, frames = len(hit.attempt.scored.query.frames), len(hit.track.frames)
-        is_clip = frames <= CLIP_FRAMES and frames < _WHOLE_SHARE * heard
-        return hit.track.windows is None and not is_clip, bool(hit.copy)
-
-    return max(reported, key=fitness, default=hits[0] if hits else None)
-
-
-def _joined(finds: Sequence[Find]) -> list[Find]:
-    """The parts of one performance as one. A song that is played again stays apart."""
-    joined = list(finds[:1])
-    for find in finds[1:]:
-        if _goes_on(last := joined[-1], find):
-            best = max(last, find, key=lambda each: each.hit.log_odds)
-            joined[-1] = best._replace(window=Window(last.window.start, find.window.stop))
-        else:
-            joined.append(find)
-    return joined
-
-
-def _goes_on(first: Find, second: Find) -> bool:
-    pair = first, second
-    if second.window.start - first.window.stop > _LONGEST_BREAK or any(f.hit.copy for f in pair):
-        return False
-    lengths = (each.hit.attempt.excerpt.pace * len(each.hit.track.frames) for each in pair)
-    if all(f.window.length >= _WHOLE_SHARE * usual for f, usual in zip(pair, lengths, strict=True)):
-        return False
-    ours, theirs = (
-        {
-            each.row
-            for each in hits_of(find.attempts)[:CROWD]
-            if each.probability >= LEAST_PROBABILITY and each.track.windows is None
-        }
-        for find in pair
-    )
-    return not ours.isdisjoint(theirs)
+        least = _SAME_WINDOW * window.length
+        return next((gap for gap in self._free() if window.within(gap).length >= least), None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from coversieve.arrays import F64, I64, Bool
 from coversieve.models.cuts import SONG_FRAMES
-from coversieve.models.score import CROWD, PAIR_PRIOR, log_probability
+from coversieve.models.score import CROWD, PAIR_PRIOR, SURE_PROBABILITY, log_probability
 from coversieve.search import evidence
 from coversieve.search.copies import Copies, may_be_copies, original_of
 from coversieve.search.overlap import Overlap
@@ -40,6 +40,11 @@ class Scored:
     @property
     def probabilities(self) -> F64:
         return np.exp(log_probability(self.scores + self.prior))
+
+    @property
+    def is_sure(self) -> bool:
+        """Of some other version. A copy does not show that the song has none."""
+        return bool((self.probabilities[self.is_witness] >= SURE_PROBABILITY).any())
 
     @property
     def order(self) -> I64:

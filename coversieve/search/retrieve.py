@@ -7,17 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from coversieve.arrays import F32, I64
-from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
 from coversieve.models.code import decode
 from coversieve.models.descriptor import NEAR_COPY
-from coversieve.models.rolls import ROLLS, cosines
+from coversieve.models.rolls import cosines, inner_product, rolled_down
 from coversieve.search.same_recording import as_copy
 from coversieve.search.shortlist import QUERY, is_leader
 from coversieve.search.tracks import TrackFeatures, of_rows
 from coversieve.search.works import works_of
 from coversieve.store.snapshot import Snapshot
-from coversieve.track import PITCHES
 
 MOST_WORK = 3e9
 """Pairs of frames that one query may align: two six-hour tracks, or over 2,000 pairs of songs."""
@@ -30,7 +28,6 @@ _SPARE = 24
 _MOST_CANDIDATES = 100_000
 _SURELY_NEAR = 0.98
 """So near a track takes no place of its own. No reply calls it a copy unchecked."""
-_LANES = 64
 
 Candidates = Callable[[int], I64]
 """Gives so many catalog rows, best first, or all that there are."""
@@ -140,18 +137,7 @@ def _described(
 def _in_one_key(query: F32, tracks: list[TrackFeatures]) -> F32:
     """Descriptors, each rolled to the query's key, and padded to whole vectors."""
     vectors = decode(np.array([track.code for track in tracks]))[0]
-    return _rolled_down(vectors, cosines(query, vectors)[0].argmax(axis=1))
-
-
-@kernel
-def _rolled_down(vectors: F32, keys: I64) -> F32:
-    size = vectors.shape[1] * PITCHES
-    rolled = np.zeros((len(vectors), size + -size % _LANES), np.float32)
-    for place, key in enumerate(keys):
-        for channel, values in enumerate(vectors[place]):
-            for pitch in range(PITCHES):
-                rolled[place, channel * PITCHES + ROLLS[key, pitch]] = values[pitch]
-    return rolled
+    return rolled_down(vectors, cosines(query, vectors)[0].argmax(axis=1))
 
 
 @kernel
@@ -159,12 +145,9 @@ def _nearest(vectors: F32, vector: F32) -> tuple[int, float]:
     """The place of the one with the highest cosine, and that cosine."""
     best, most = 0, -1.0
     for place in range(len(vectors)):
-        products = simd.splat(0, np.float32, _LANES)
-        for at in range(0, len(vector), _LANES):
-            other = simd.load(vectors, place * len(vector) + at, np.float32, _LANES)
-            products += other * simd.load(vector, at, np.float32, _LANES)
-        if simd.total(products) > most:
-            best, most = place, simd.total(products)
+        cosine = inner_product(vectors, place, vector, 0)
+        if cosine > most:
+            best, most = place, cosine
     return best, most
 
 

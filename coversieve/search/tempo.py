@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from coversieve.search.attempt import Attempt, Finder
+from coversieve.search.attempt import GLANCE, Attempt, Finder
 
 PACES = (0.5, 0.71, 1.41, 2)
 _DOUBT = 2.0
@@ -15,10 +15,10 @@ def at_other_tempos(first: Sequence[Attempt], finder: Finder) -> list[list[Attem
         [attempt.excerpt.paced(pace).doubted(_DOUBT) for pace in PACES if _is_in_doubt(attempt)]
         for attempt in first
     ]
-    found = iter(finder.attempts([each for some in excerpts for each in some], glance=True))
+    found = iter(finder.attempts([each for some in excerpts for each in some], GLANCE))
     return [[next(found) for _ in some] for some in excerpts]
 
 
 def _is_in_doubt(attempt: Attempt) -> bool:
     query = attempt.scored.query
-    return query.has_music and len(query.frames) >= _LEAST_FRAMES and not attempt.is_sure
+    return query.has_music and len(query.frames) >= _LEAST_FRAMES and not attempt.scored.is_sure

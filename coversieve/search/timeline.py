@@ -14,12 +14,13 @@ def timeline(query: Query, options: TimelineOptions, progress: Progress) -> Time
     if query.is_only_words:
         raise InputError("A timeline needs a recording. To search by words alone, use match.")
     progress.stage("Listening to the whole")
-    finder, whole, _ = first_attempt(query, MatchOptions(start=options.start, end=options.end))
+    span = MatchOptions(start=options.start, end=options.end)
+    finder, whole, _ = first_attempt(query, span, only_best=True)
     heard, passages = whole.excerpt, []
-    for span, hit in find_passages(heard, whole, finder, progress).found:
+    for frames, hit in find_passages(heard, whole, finder, progress).found:
         prior = hit.attempt.scored.prior
         (found,) = reply.matches([hit], prior, query.snapshot.track, options.explain)
-        start, end = heard.seconds(span)
+        start, end = heard.seconds(frames)
         passages.append(Passage(**dict(found), start=start, end=end))
     start, end = heard.seconds([0, len(heard.track.chroma)])
     return Timeline(

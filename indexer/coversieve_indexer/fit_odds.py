@@ -26,8 +26,8 @@ from coversieve.models.rolls import cosines
 from coversieve.models.score import Fit, ScoreModel
 from coversieve.options import DEFAULT_MATCHER, Matcher
 from coversieve.search import evidence
-from coversieve.search.expansion import Links, links_of, profile_of
-from coversieve.search.rerank import rerank
+from coversieve.search.expansion import Links, links_of, profile_of, with_neighbours
+from coversieve.search.rerank import Scored, rerank
 from coversieve.search.shortlist import PairFeatures, measure, prepare
 from coversieve.search.tracks import TrackFeatures, of_chroma
 from coversieve_indexer.training.train_split import Work, seen_and_unseen
@@ -161,16 +161,21 @@ def _fit(length: int, measured: list[tuple[Trial, PairFeatures]], units: dict[st
 def fit_profile(trials: list[Trial], matcher: Matcher, model: Model) -> ScoreModel:
     """The matcher's scores with the weights of a profile, from queries whose best cover is one."""
     scores, known = model.scores[matcher], Known()
-    linked: defaultdict[int, list[tuple[Trial, Links]]] = defaultdict(list)
+    expanded: defaultdict[int, list[tuple[Trial, Scored, Links]]] = defaultdict(list)
     for trial in trials:
         shortlist = prepare(trial.shortlist, matcher, model, known=known)
         profile = profile_of(scored := rerank(trial.query, shortlist, trial.others))
         if profile and trial.is_version[profile.covers[0].place]:
-            linked[trial.length].append((trial, links_of(scored, profile)))
-    fits = (
-        f.model_copy(update={"profile_weights": _fit_links(linked[f.frames])}) for f in scores.fits
-    )
-    return scores.model_copy(update={"fits": [*fits]})
+            expanded[trial.length].append((trial, scored, links_of(scored, profile)))
+
+    def completed(fit: Fit) -> Fit:
+        some = expanded[fit.frames]
+        alone = _fit_links([(trial, links) for trial, _, links in some])
+        fit = fit.model_copy(update={"profile_weights": alone})
+        together = _fit_links([(t, with_neighbours(s, links, fit)) for t, s, links in some])
+        return fit.model_copy(update={"neighbour_weights": together})
+
+    return scores.model_copy(update={"fits": [*map(completed, scores.fits)]})
 
 
 def _fit_links(linked: list[tuple[Trial, Links]]) -> dict[str, float]:
