@@ -24,6 +24,8 @@ FRAME_RATE = 2.153
 """Frames a second of every stored chromagram."""
 MAX_DURATION = 6 * 3600
 """Seconds. Longer input nearly always means a wrong frame rate."""
+ONE_SONG_FRAMES = 5 * 60 * FRAME_RATE
+"""A longer recording may hold several songs."""
 _CUTTING = "A duration cuts nothing. Leave it out, and to hear a passage, give its start and end."
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from coversieve.arrays import F32, F64, Array
 from coversieve.audio.spectra import SAMPLE_RATE, ShortTimeSpectra, hann
+from coversieve.audio.tuning import STEPS, tuned_stretches
 from coversieve.kernels.jit import kernel
 from coversieve.track import FRAME_RATE, PITCHES
 
@@ -14,9 +15,7 @@ _WINDOW = 2048
 _HOP = 1024
 _BIN_HZ = SAMPLE_RATE / _WINDOW
 _MIDDLE_C_BIN = 440 * 2 ** (-9 / 12) / _BIN_HZ
-# Pitch is kept in tenths of a semitone until the whole track has shown its tuning.
-_STEPS = 10
-_OCTAVE = PITCHES * _STEPS
+_OCTAVE = PITCHES * STEPS
 # The bass and the range of melodies count fully; above them lie mostly overtones and cymbals.
 _BAND_HZ = (42, 120, 750, 3000)
 _BAND = np.interp(
@@ -53,12 +52,13 @@ class ChromaAnalyzer:
     def finish(self, frames: int) -> F32:
         """(frames, 12) at `FRAME_RATE`, C first, of arbitrary scale. Silence is zero."""
         self.feed(np.zeros(_WINDOW, np.float32))
-        fold = _fold(_tuning(np.sum([piece.sum(axis=0) for _, piece in self._pieces], axis=0)))
-        chroma = np.zeros((frames, PITCHES), np.float32)
+        octaves = np.zeros((frames, _OCTAVE), np.float32)
         for first, piece in self._pieces:
-            rows = chroma[first : first + len(piece)]
-            rows += piece[: len(rows)] @ fold
-        return chroma
+            rows = octaves[first : first + len(piece)]
+            rows += piece[: len(rows)]
+        return np.vstack(
+            [octaves[each] @ _fold(tuning) for each, tuning in tuned_stretches(octaves)]
+        )
 
 
 def semitone_window(semitones: Array) -> F64:
@@ -68,14 +68,8 @@ def semitone_window(semitones: Array) -> F64:
     return np.where(np.abs(distance) <= width / 2, np.cos(np.pi * distance / width) ** 2, 0)
 
 
-def _tuning(octave: F32) -> float:
-    """Semitones above A440, from -0.5 to 0.5. A circular mean, since both ends are one tuning."""
-    turns = np.exp(2j * np.pi * np.arange(_OCTAVE) / _STEPS)
-    return float(np.angle(octave @ turns)) / (2 * np.pi)
-
-
 def _fold(tuning: float) -> F32:
-    pitches = np.arange(_OCTAVE) / _STEPS - tuning
+    pitches = np.arange(_OCTAVE) / STEPS - tuning
     return semitone_window(pitches[:, None] - np.arange(PITCHES)).astype(np.float32)
 
 

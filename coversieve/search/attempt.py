@@ -39,6 +39,8 @@ class Finder(Protocol):
     def among(self, rows: I64) -> "Finder":
         """One that tries only these tracks, at the same odds."""
 
+    def without(self, rows: I64) -> "Finder": ...
+
 
 class Hit(NamedTuple):
     """A track, as one attempt found it."""

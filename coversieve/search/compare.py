@@ -99,6 +99,8 @@ class _PairFinder:
     def among(self, rows: I64) -> "_PairFinder":
         return self
 
+    without = among
+
     def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
         return parallel_map(
             lambda each: self.attempt(each, tracks.of_chroma(each.track.chroma, self.model)),

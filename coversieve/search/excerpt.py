@@ -10,10 +10,7 @@ from coversieve.arrays import U8, Array
 from coversieve.audio.frames import from_chroma
 from coversieve.errors import InputError
 from coversieve.options import SpanOptions
-from coversieve.track import FRAME_RATE, Track
-
-ONE_SONG_FRAMES = 5 * 60 * FRAME_RATE
-"""A longer query may hold several songs."""
+from coversieve.track import FRAME_RATE, ONE_SONG_FRAMES, Track
 
 
 @dataclass(frozen=True, eq=False)

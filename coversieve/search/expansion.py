@@ -52,6 +52,8 @@ class Links(NamedTuple):
     transpositions: I64
     evidence: Evidence
     prior: float
+    covers: int
+    """In the profile."""
 
     def log_odds(self, weights: Mapping[str, float]) -> F64:
         return self.prior + weigh(weights, self.evidence)
@@ -110,7 +112,7 @@ def links_of(scored: Scored, profile: Profile) -> Links:
     covers = np.full(len(scores), np.log1p(sum(cover.weight for cover in profile.covers)))
     evidence = {"score": scores, "covers": covers, "bias": np.ones(len(scores))}
     prior = prior_of(scored.query, scored.shortlist, scored.among, scores[scored.is_witness])
-    return Links(is_aligned, pairs.transposition, evidence, prior)
+    return Links(is_aligned, pairs.transposition, evidence, prior, len(profile.covers))
 
 
 def with_neighbours(scored: Scored, links: Links, fit: Fit) -> Links:

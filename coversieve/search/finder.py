@@ -72,6 +72,11 @@ class CatalogFinder:
         allowed[rows] = True
         return replace(self, allowed=allowed)
 
+    def without(self, rows: I64) -> "CatalogFinder":
+        allowed = self.allowed.copy()
+        allowed[rows] = False
+        return replace(self, allowed=allowed)
+
     def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
         if len(self.known) > _MOST_KNOWN:
             self.known.clear()

@@ -1,8 +1,8 @@
 """Finds each song of a long query, and spends effort only where nothing sure has been found.
 
 The stretches that no song has taken are searched in ever more ways: as the songs that their cuts
-suggest, in other likely windows, at other tempos, and in windows all along. A sure find takes its core, and what is left
-around that is divided anew.
+suggest, in other likely windows, at other tempos, and in windows all along. A sure find takes its
+core, and what is left around that is divided anew.
 """
 
 import math

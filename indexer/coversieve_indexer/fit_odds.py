@@ -46,11 +46,8 @@ They are well under the promised 1%, since some collections hold more songs that
 """
 STRANGER_WEIGHT = 10
 """It makes the fit closest among the high scores, where a cover is reported or not."""
-USUAL_VERSIONS, LINK_CAUTION = 8, 4
-"""In a profile's fit, a query's versions count for at most the first, a stranger for the second.
-
-A reply may hold many covers, and all of them should be right.
-"""
+FURTHER_VERSIONS = 0.35
+"""For each cover in a profile. The train works have far more, but most songs do not."""
 LEAST_ALIGNMENT_WEIGHT = 0.5
 """Beside the descriptor a weak matcher may say nothing, but whoever picks it wants it heard."""
 _TAIL = 0.1
@@ -180,8 +177,9 @@ def fit_profile(trials: list[Trial], matcher: Matcher, model: Model) -> ScoreMod
 
 def _fit_links(linked: list[tuple[Trial, Links]]) -> dict[str, float]:
     columns = []
-    for trial, (is_aligned, _, terms, prior) in linked:
-        counts = np.where(trial.is_version, min(USUAL_VERSIONS / trial.versions, 1), LINK_CAUTION)
+    for trial, (is_aligned, _, terms, prior, covers) in linked:
+        further = FURTHER_VERSIONS * covers / max(trial.versions - 1, 1)
+        counts = np.where(trial.is_version, further, 1)
         rows = np.column_stack([trial.is_version, counts, 0 * counts + prior, *terms.values()])
         columns.append(rows[is_aligned].T)
     is_version, counts, priors, *values = np.hstack(columns)
