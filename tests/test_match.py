@@ -1,6 +1,7 @@
 """`match` and `compare`: their answers, by every way in, and on altered audio."""
 
 import io
+import shutil
 from dataclasses import replace
 from typing import get_args
 
@@ -18,8 +19,8 @@ from coversieve.models.model import Model
 from coversieve.options import Matcher, MatchOptions
 from coversieve.search import retrieve
 from coversieve.search.match import first_attempt
-from coversieve.search.rerank import prior_of
 from coversieve.track import FRAME_RATE
+from coversieve_indexer import Writer
 from tests.sounds import encode, music, non_music
 from tests.support import all_ids, as_track, index, random_chroma, run, run_json, save, serving
 
@@ -101,19 +102,30 @@ def test_a_track_is_found_by_way_of_a_cover_but_never_surer_than_it(tmp_path):
     assert not other.is_cover
 
 
-def test_covers_found_make_others_likelier_but_make_no_first_cover(song_catalog):
-    def with_and_without(track):
-        query = Query.of(song_catalog.snapshot, track)
-        _, found, _ = first_attempt(query, MatchOptions())
-        witnesses = found.direct[found.scored.is_witness]
-        prior = prior_of(found.scored.query, found.scored.shortlist, query.others, witnesses)
-        return found.scored.probabilities, 1 / (1 + np.exp(-found.direct - prior))
+def test_covers_lead_to_a_worn_version_but_make_no_first_cover(song_catalog, tmp_path):
+    chance, song = np.random.default_rng(0), np.repeat(random_chroma(4, 110), 4, axis=0)
 
-    with_three = next(each for each in all_ids(song_catalog) if each.endswith("cover-3"))
-    followed, direct = with_and_without(with_three)
-    assert (followed[direct < 0.01] > 2 * direct[direct < 0.01]).all()
-    followed, direct = with_and_without(as_track(np.repeat(random_chroma(3), 4, axis=0)))
-    assert followed.max() == direct.max() < score.COVER_PROBABILITY
+    def worn(amount):
+        own = np.repeat(random_chroma(chance.integers(99, 9999), 220), 2, axis=0)
+        return as_track(
+            from_chroma(song + amount * own.astype(float), frame_rate=FRAME_RATE).chroma
+        )
+
+    query, faint = worn(2.2), worn(3.4)
+    with Writer(folder := shutil.copytree(song_catalog.snapshot.folder, tmp_path / "c")) as writer:
+        writer.add("faint", faint)
+        for number in range(3):
+            writer.add(f"clear {number}", worn(0.7))
+    catalog, clear = Catalog.open(folder), {"id": [f"clear {number}" for number in range(3)]}
+    (led,), (alone,) = (
+        [each for each in catalog.match(query, top=200, exclude=out).matches if each.id == "faint"]
+        for out in (None, clear)
+    )
+    assert (led.is_cover, led.via in clear["id"], alone.is_cover) == (True, True, False)
+
+    stranger = Query.of(song_catalog.snapshot, as_track(np.repeat(random_chroma(3), 4, axis=0)))
+    _, found, _ = first_attempt(stranger, MatchOptions())
+    assert found.scored.scores.max() == found.direct.max() < -found.scored.prior
 
 
 def test_options_choose_the_shortlist(song_catalog):
@@ -128,10 +140,12 @@ def test_long_tracks_shorten_the_shortlist(song_catalog, monkeypatch):
     monkeypatch.setattr(retrieve, "MOST_WORK", 2e7)
     track = song_catalog.track(QUERY)
     short, long = (
-        song_catalog.match(replace(track, chroma=np.tile(track.chroma, (times, 1))))
-        for times in (1, 20)
+        song_catalog.match(
+            replace(track, chroma=np.resize(track.chroma, (frames, 12))), shortlist=99
+        )
+        for frames in (250, 640)
     )
-    assert 0 < long.aligned < short.aligned < len(song_catalog)
+    assert 0 < long.aligned < short.aligned < 99
     assert work_of(long.matches[0].id) == work_of(QUERY)
 
 

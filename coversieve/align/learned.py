@@ -32,13 +32,15 @@ _MORE_COSTS = np.array(
         Costs(threshold=0.6, cap=0, bend=-0.35, jump=0),
         Costs(threshold=0, cap=0, bend=0, jump=np.inf),
         Costs(threshold=-0.4, cap=0, bend=0, jump=0),
+        Costs(threshold=0.45, cap=0, bend=-0.2, jump=0),
     ],
     np.float32,
 )
-"""For the three measures, and then for as much of a cover as may correspond."""
+"""For the three measures, for all of a cover that may correspond, and for the distinctive span."""
 _PROFILE_POWER = 0.8
 """Versions disagree, so a sum of their features grows more slowly than their number."""
 _LONGEST_STEP = 1.9
+_NEVER = -100
 
 
 _Window = tuple[int, int, Array]
@@ -98,6 +100,14 @@ class Prepared:
 
         return [*map(aligned, transpositions)]
 
+    def distinctive_spans(self, query: U8, transpositions: dict[int, int]) -> list[tuple[int, int]]:
+        queries, costs, spans = _as_rows(query, *self._layers), Costs(*self._costs[4]), []
+        for place, key in transpositions.items():
+            _, z, starts = _best_windows(queries, self._references[place], key, costs)
+            frames = _traced(z, costs, starts)[:, 1].tolist()
+            spans.append((min(frames), max(frames) + STRIDE) if frames else (0, 0))
+        return spans
+
     def passages(self, query: U8, place: int, transposition: int) -> I32:
         """The path of the best chain, with all its jumps."""
         queries, costs = _as_rows(query, *self._layers), Costs(*self._costs[0])
@@ -108,9 +118,10 @@ class Prepared:
         """What versions share adds up, and what is a performer's own or mere noise does not."""
         own = _windows(query, *self._layers)[0][1]
         rows, summed = chain.as_rows(own), own.copy()
-        for place, key, weight in covers:
+        for place, key, weight, (start, stop) in covers:
             theirs = _windows(self._chromas[place], *self._layers)[0][1]
             z = chain.z_scores(rows, self._references[place][0][2], (len(own), len(theirs)), key)
+            z[:, : start // STRIDE] = z[:, stop // STRIDE :] = _NEVER
             _add_along(summed, theirs, chain.trace(z, Costs(*self._costs[3]))[0], key, weight)
         summed -= summed.mean(axis=0)
         scale = (1 + sum(each.weight for each in covers)) ** _PROFILE_POWER

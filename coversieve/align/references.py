@@ -21,6 +21,8 @@ class Cover(NamedTuple):
     transposition: int
     weight: float
     """The query's is 1."""
+    span: tuple[int, int]
+    """The frames of it that may be used."""
 
 
 class References(Protocol):
@@ -32,6 +34,9 @@ class References(Protocol):
 
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:
         """With the references at some places, each given with its transposition."""
+
+    def distinctive_spans(self, query: U8, transpositions: dict[int, int]) -> list[tuple[int, int]]:
+        """The frames of each over which its likeness to the query is well above chance."""
 
 
 class OneByOne:
@@ -45,7 +50,7 @@ class OneByOne:
 
     def scorer(self, query: U8, covers: Sequence[Cover] = ()) -> Scorer:
         summed = query.astype(np.float32)
-        for place, _, weight in covers:
+        for place, _, weight, _ in covers:
             found = self._alignment(query, place)
             ours, theirs = found.path.T
             summed[ours] += weight * np.roll(self._chromas[place][theirs], -found.transposition, 1)
@@ -55,6 +60,9 @@ class OneByOne:
 
     def alignments(self, query: U8, transpositions: dict[int, int]) -> list[Alignment]:
         return [self._alignment(query, place) for place in transpositions]
+
+    def distinctive_spans(self, query: U8, transpositions: dict[int, int]) -> list[tuple[int, int]]:
+        return [each.reference_span for each in self.alignments(query, transpositions)]
 
     def _alignment(self, query: U8, place: int) -> Alignment:
         pair = (np.divide(each, 255, dtype=np.float32) for each in (query, self._chromas[place]))

@@ -77,6 +77,10 @@ class Cuts(NamedTuple):
             places[resumed // 2] = resumed
         peaks = _peaks(strengths)
         log_odds = (strengths[peaks] - _EVEN_STRENGTH) / _STRENGTH_UNIT
+        # On the slope of a stronger cut, one is no likelier than anywhere else.
+        log_odds[
+            strengths[peaks] < np.maximum(strengths[peaks - 1], strengths[peaks + 1])
+        ] = -np.inf
         inner = cls(frames, places[peaks], log_odds.clip(_LEAST_LOG_ODDS, _MOST_LOG_ODDS))
         return inner.within(Window(0, len(frames)))
 

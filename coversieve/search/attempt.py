@@ -71,12 +71,17 @@ class Hit(NamedTuple):
 
 
 def hits_of(attempts: Sequence[Attempt]) -> list[Hit]:
-    """Each track's best, best first. Ties keep the order of the shortlists."""
+    """Each track's best, best first. Ties keep the order of the shortlists.
+
+    A copy is at least as likely as any other version, however little of it there is to align.
+    """
     log_odds = np.concatenate([each.scored.scores + each.scored.prior for each in attempts])
     rows = np.concatenate([each.rows for each in attempts])
+    is_copy = np.concatenate([each.scored.copies.known() for each in attempts])
     numbers = np.repeat(np.arange(len(attempts)), [len(each.rows) for each in attempts])
     places = np.arange(len(rows)) - numbers.searchsorted(numbers)
-    order = np.argsort(-log_odds, kind="stable")
+    order = np.lexsort((-log_odds, ~is_copy))
     order = order[np.sort(np.unique(rows[order], return_index=True)[1])]
+    log_odds = np.maximum.accumulate(log_odds[order][::-1])[::-1]
     owners = map(attempts.__getitem__, numbers[order].tolist())
-    return [*map(Hit, owners, *(each[order].tolist() for each in (places, rows, log_odds)))]
+    return [*map(Hit, owners, places[order].tolist(), rows[order].tolist(), log_odds.tolist())]

@@ -52,6 +52,10 @@ class Copies:
         """Ahead of need, on all cores."""
         parallel_map(self.at, places[self.may_be_copy[places]].tolist())
 
+    def known(self) -> Bool:
+        """Which have turned out to be copies so far."""
+        return np.isin(np.arange(len(self.tracks)), list(self.found()))
+
     def found(self) -> dict[int, Alignment]:
         return {place: copy for place, copy in sorted(self.checked.items()) if copy}
 

@@ -1,24 +1,31 @@
 """Where a song that one window of a long query found begins and ends."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from coversieve.align import learned
 from coversieve.arrays import F64, I32, I64, Bool
+from coversieve.lyrics import Lyrics
 from coversieve.models.cuts import Cuts, Window, unusual_length
 from coversieve.models.embedding import STRIDE
+from coversieve.models.words import Words
 from coversieve.search import tracks
 from coversieve.search.attempt import Hit
 from coversieve.search.excerpt import Excerpt
+from coversieve.search.overlap import Overlap, Text
 from coversieve.search.same_recording import as_copy
 from coversieve.search.shortlist import alignments
+from coversieve.track import FRAME_RATE
 
 _LEAST_SCORE = 3
 """Below it, words found the song, and its alignment says nothing."""
 _ALIGNED = 0.06
 """What a frame that aligns adds to the log odds that a span is the song."""
 _UNALIGNED, _UNALIGNED_IN_CORE = -0.012, -0.06
+_LINE_FRAMES = 12
+"""What a line of shared words counts for."""
 _LENGTH_WEIGHT = 0.4
 _MOST_BEYOND_CORE = 0.8
 """As a share of the core's length."""
@@ -37,8 +44,8 @@ class Extent(NamedTuple):
 def extent_of(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
     """Within the `free` stretch, which no other song has taken."""
     window, scored = window.within(free), hit.attempt.scored
-    if hit.attempt.direct[hit.place] < _LEAST_SCORE and not hit.copy:
-        return Extent(window, window)
+    if is_by_words(hit):
+        return _by_words(recording, cuts, window, hit, free)
     if hit.attempt.excerpt.pace == 1:
         keys = {hit.place: hit.transposition}
         best = hit.copy or alignments(scored.query, scored.shortlist, keys)[0]
@@ -46,7 +53,12 @@ def extent_of(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Wi
         seed = cuts.in_music(start, stop).within(free)
         if copy := _copy(recording, cuts, seed, hit, free) or (seed if hit.copy else None):
             return Extent(copy, copy, is_copy=True)
-    return _cover(recording, cuts, window, hit, free)
+    return _by_harmony(recording, cuts, window, hit, free)
+
+
+def is_by_words(hit: Hit) -> bool:
+    scored, direct = hit.attempt.scored, hit.attempt.direct[hit.place]
+    return not hit.copy and direct < _LEAST_SCORE and scored.lyrics.get(hit.place, 0) > 0
 
 
 def _copy(recording: Excerpt, cuts: Cuts, seed: Window, hit: Hit, free: Window) -> Window | None:
@@ -64,21 +76,48 @@ def _copy(recording: Excerpt, cuts: Cuts, seed: Window, hit: Hit, free: Window) 
     return found
 
 
-def _cover(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
-    """The spans between two cuts that best fit those, the alignment, and the track's length."""
+def _by_words(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
+    lyrics, theirs = recording.track.lyrics, hit.attempt.scored.overlaps[hit.place].track
+    if not (lyrics and lyrics.times):
+        return Extent(window, window)
+    first, stop = np.divide(cuts.in_recording(window), FRAME_RATE)
+    times = [
+        time
+        for time, line in zip(lyrics.times, lyrics.text.split("\n"), strict=False)
+        if first <= time < stop
+        and Overlap.of(Text.of(Words.of(Lyrics(line))), theirs).triples.any()
+    ]
+    sung = cuts.frames.searchsorted(np.sort(times) * FRAME_RATE)
+
+    def shared(spans: I64) -> F64:
+        return np.diff(sung.searchsorted(spans))[:, 0] * float(_LINE_FRAMES)
+
+    return _likeliest(cuts.within(free).between(window), window, len(hit.track.frames), shared)
+
+
+def _by_harmony(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
     pace = hit.attempt.excerpt.pace
     usual = pace * len(hit.track.frames)
     margin = max(round(min(usual, (pace * learned.WINDOW_FRAMES - window.length) / 2)), 0)
     around = Window(window.start - margin, window.stop + margin).within(free)
-    spans, chances = cuts.within(free).between(around).spans()
+    music = recording.track.chroma[cuts.frames[slice(*around)]]
+    matcher = learned.Prepared([hit.track.music], hit.attempt.scored.shortlist.model.matcher)
+    path = matcher.passages(Excerpt.of_chroma(music).paced(pace).track.chroma, 0, hit.transposition)
+
+    def aligned(spans: I64) -> F64:
+        return float(pace) * _aligned_frames(path, (spans - around.start) / pace)
+
+    return _likeliest(cuts.within(free).between(around), window, usual, aligned)
+
+
+def _likeliest(cuts: Cuts, window: Window, usual: float, alike: Callable[[I64], F64]) -> Extent:
+    """The spans that best fit the cuts, the frames that are `alike`, and the `usual` length."""
+    spans, chances = cuts.spans()
     lengths = spans[:, 1] - spans[:, 0]
     shared = np.minimum(spans[:, 1], window.stop) - np.maximum(spans[:, 0], window.start)
     if not (is_it := 2 * shared > np.minimum(lengths, window.length)).any():
         return Extent(window, window)
-    music = recording.track.chroma[cuts.frames[slice(*around)]]
-    matcher = learned.Prepared([hit.track.music], hit.attempt.scored.shortlist.model.matcher)
-    path = matcher.passages(Excerpt.of_chroma(music).paced(pace).track.chroma, 0, hit.transposition)
-    aligned = pace * _aligned_frames(path, (spans - around.start) / pace)
+    aligned = alike(spans)
     chances += _ALIGNED * aligned + _LENGTH_WEIGHT * unusual_length(lengths, usual)
 
     def best(unaligned: float, chosen: Bool) -> Window:

@@ -19,6 +19,7 @@ from coversieve.search.attempt import Attempt
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.focus import focused
 from coversieve.search.hearing import Hearing
+from coversieve.search.profile import LEAST_PROBABILITY, Profile, profile_of
 from coversieve.search.rerank import Scored, rerank
 from coversieve.search.retrieve import (
     SLACK,
@@ -112,8 +113,8 @@ class CatalogFinder:
             deeper = min(_CLIP_DEPTH * count, MOST_ALIGNED)
             found = self.search(excerpt, own, candidates, deeper, hearing)
         rows, direct = found.rows, found.scored
-        least = _LEAST_IN_A_GLANCE if most else expansion.LEAST_PROBABILITY
-        if self.expands and (profile := expansion.profile_of(direct, least)):
+        least = _LEAST_IN_A_GLANCE if most else LEAST_PROBABILITY
+        if self.expands and (profile := profile_of(direct, least)):
             # Further tracks would mostly be further recordings of a work, which has enough.
             if may_go_on and not self.options.group_by:
                 pool = candidates(_POOL // 10 if most else _POOL)
@@ -179,7 +180,7 @@ class CatalogFinder:
         return prepare(some, self.options.matcher, self.query.model, leaders, self.known)
 
     def _with_further(
-        self, excerpt: Excerpt, found: Found, profile: expansion.Profile, pool: I64
+        self, excerpt: Excerpt, found: Found, profile: Profile, pool: I64
     ) -> tuple[I64, Scored]:
         """With those of the pool that are near the profile, and not yet on the shortlist."""
         own, old = found.scored.query, found.scored.shortlist

@@ -18,7 +18,7 @@ from coversieve.models.score import CROWD, SURE_PROBABILITY
 from coversieve.progress import Progress
 from coversieve.search.attempt import GLANCE, Attempt, Finder, Hit, hits_of
 from coversieve.search.excerpt import Excerpt
-from coversieve.search.extents import extent_of
+from coversieve.search.extents import extent_of, is_by_words
 from coversieve.search.performances import LEAST_PROBABILITY, Find, naming, performances
 from coversieve.search.tempo import at_other_tempos
 from coversieve.search.untimed import placed_by_harmony
@@ -61,7 +61,9 @@ class _Search:
     def run(self, whole: Attempt) -> Passages:
         if self._all.length <= LONGEST_WINDOW:
             self._tried[self._all], self._songs = [whole], [self._all]
-            self._take([self._all], SURE_PROBABILITY)
+            # Its words may be those of any of several songs.
+            if (hit := naming([whole])) and not is_by_words(hit):
+                self._take([self._all], SURE_PROBABILITY)
         while new := (
             self._try_songs()
             or self._try_windows(sliding=False)
@@ -119,7 +121,9 @@ class _Search:
         """Words without times say which songs play, but not when."""
         songs = [each for each in self._songs if each != self._all and self._free_around(each)]
         if (lyrics := self._recording.track.lyrics) and not lyrics.times and songs:
-            named = [attempt for each in self._taken for attempt in each.attempts]
+            named = [
+                attempt for each in self._taken for attempt in each.attempts if attempt is not whole
+            ]
             placed = placed_by_harmony(whole, named, [*map(self._excerpt, songs)], self._finder)
             for window, attempt in zip(songs, placed, strict=False):
                 self._tried[window].append(attempt.doubted(-doubt))

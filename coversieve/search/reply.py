@@ -56,7 +56,7 @@ def _match(
     placed, probability, theirs = hit.copy or alignment, hit.probability, Excerpt(track, track)
     is_cover, slope = probability >= COVER_PROBABILITY, placed.slope
     is_led = is_cover and not hit.copy and scored.via[place] >= 0
-    score = round(scored.scores[place] + (scored.prior - prior), 4)
+    score = round(hit.log_odds - prior, 4)
     path = None
     if explain:
         path = [

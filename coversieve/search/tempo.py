@@ -28,8 +28,7 @@ def at_other_tempos(first: Sequence[Attempt], finder: Finder) -> list[list[Attem
 
 
 def _copies(attempt: Attempt) -> I64:
-    is_copy = attempt.scored.originals == QUERY
-    is_copy[list(attempt.scored.copies.found())] = True
+    is_copy = attempt.scored.copies.known() | (attempt.scored.originals == QUERY)
     return np.asarray(attempt.rows[is_copy])
 
 

@@ -26,7 +26,8 @@ from coversieve.models.rolls import cosines
 from coversieve.models.score import Fit, ScoreModel
 from coversieve.options import DEFAULT_MATCHER, Matcher
 from coversieve.search import evidence
-from coversieve.search.expansion import Links, links_of, profile_of, with_neighbours
+from coversieve.search.expansion import Links, links_of, with_neighbours
+from coversieve.search.profile import profile_of
 from coversieve.search.rerank import Scored, rerank
 from coversieve.search.shortlist import PairFeatures, measure, prepare
 from coversieve.search.tracks import TrackFeatures, of_chroma
