@@ -40,10 +40,10 @@ SONG_FRAMES = 340
 """The fit to whole songs holds from this length on."""
 CLIPS = 3
 """Of each length and song."""
-FALSE_REPORTS, FALSE_CLIP_REPORTS = 0.01 / 3, 0.01 / 2
+FALSE_REPORTS, FALSE_CLIP_REPORTS = 0.01 / 3, 0.007
 """The shares of queries that may report a cover when their own work is left out.
 
-They are well under the promised 1%, since some collections hold more songs that are alike.
+They are under the promised 1%, since some collections hold more songs that are alike.
 """
 STRANGER_WEIGHT = 10
 """It makes the fit closest among the high scores, where a cover is reported or not."""
