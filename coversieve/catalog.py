@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coversieve.errors import InputError
+from coversieve.errors import CoversieveError, InputError
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
 from coversieve.kernels.pool import parallel_map
@@ -35,7 +35,7 @@ from coversieve.search.compare import compare_pair
 from coversieve.search.filter import filtered
 from coversieve.search.hearing import Hearing
 from coversieve.search.match import match
-from coversieve.searcher import Asked, Searcher
+from coversieve.searcher import Asked, Resolved, Searcher, attempts
 from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
 from coversieve.store.snapshot import Snapshot
@@ -74,7 +74,17 @@ class Catalog(Searcher):
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
     def run_prune(self, query: Asked, options: PruneOptions) -> PruneResult:
-        return Pruner(filtered(Query.of(self.snapshot, query), options), options).result()
+        return self.pruner(query, options).result()
+
+    def run_prune_batch(
+        self, queries: Iterable[Resolved], options: PruneOptions
+    ) -> list[PruneResult | CoversieveError]:
+        pruners = attempts(lambda query: self.pruner(query, options), queries)
+        return list(attempts(Pruner.result, Pruner.in_shared_scans(pruners)))
+
+    def pruner(self, query: Asked, options: PruneOptions) -> Pruner:
+        """A prune that has yet to scan. It is no part of the public interface."""
+        return Pruner(filtered(Query.of(self.snapshot, query), options), options)
 
     def run_match(self, query: Asked, options: MatchOptions) -> MatchResult:
         result = match(filtered(Query.of(self.snapshot, query), options), options)

@@ -206,12 +206,12 @@ class Searcher(ABC):
     def run_prune_batch(
         self, queries: Iterable[Resolved], options: PruneOptions
     ) -> list[PruneResult | CoversieveError]:
-        return list(_attempts(partial(self.run_prune, options=options), queries))
+        return list(attempts(partial(self.run_prune, options=options), queries))
 
     def run_match_batch(
         self, queries: Iterable[Resolved], options: MatchOptions
     ) -> list[MatchResult | CoversieveError]:
-        return list(_attempts(partial(self.run_match, options=options), queries))
+        return list(attempts(partial(self.run_match, options=options), queries))
 
     def _each_resolved(self, queries: Iterable[QueryLike], about: About) -> Iterator[Resolved]:
         if (
@@ -220,7 +220,7 @@ class Searcher(ABC):
             or not isinstance(queries, Iterable)
         ):
             raise InputError("A batch takes a list of queries. Put this one in a list.")
-        return _attempts(partial(self._resolved, about=about), queries)
+        return attempts(partial(self._resolved, about=about), queries)
 
     def _resolved(self, query: QueryLike | None, about: About) -> Asked:
         options = _reading(about)
@@ -299,7 +299,7 @@ def _reading(about: About) -> ReadOptions:
     )
 
 
-def _attempts(
+def attempts(
     work: Callable[[Any], Outcome], jobs: Iterable[Any]
 ) -> Iterator[Outcome | CoversieveError]:
     def attempt(job: Any) -> Outcome | CoversieveError:

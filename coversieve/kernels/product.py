@@ -1,20 +1,17 @@
 """A single-threaded float32 matrix product, several times faster than BLAS on small matrices."""
 
 import numpy as np
-from numba import config
-from numba.core.codegen import get_host_cpu_features
 
 from coversieve.arrays import F32
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.simd import load, splat, store
+from coversieve.kernels.simd import CPU_FEATURES, load, splat, store
 
 ROWS = 6
 COLUMNS = 32
 """A product's height and width must be multiples of `ROWS` and `COLUMNS`."""
 
 # Six rows of two registers each fill the multipliers and still fit in 16 registers.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_LANES = COLUMNS if "+avx512f" in _FEATURES else COLUMNS // 2
+_LANES = COLUMNS if "+avx512f" in CPU_FEATURES else COLUMNS // 2
 
 
 @kernel

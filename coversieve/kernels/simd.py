@@ -1,9 +1,9 @@
 """Fixed-width vectors for kernels, where Numba's loop vectoriser does not find the fast form.
 
-Everything here is plain LLVM vector IR with no processor intrinsic, so one kernel becomes
-AVX-512, AVX2, NEON or SSE2 code. Integer results are the same on all; floats can differ in their
-last bits without fused multiply-add. Vectors take `+ - * / & |`, `<<` and `>>`, lane by lane, with
-a vector of the same type or a scalar on the right. Integers wrap.
+Everything here has a form in plain LLVM vector IR, so one kernel becomes AVX-512, AVX2, NEON or
+SSE2 code. Integer results are the same on all; floats can differ in their last bits without fused
+multiply-add. Vectors take `+ - * / & | ^`, `<<` and `>>`, lane by lane, with a vector of the same
+type or a scalar on the right. Integers wrap.
 Positions count elements of a contiguous array of any shape, and nothing checks bounds.
 """
 
@@ -12,11 +12,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 Vector = Any
+CPU_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _INT32 = ir.IntType(32)
 
 
@@ -101,6 +103,19 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 
 @_operation
+def words_at(_: Any, address: Any) -> Any:
+    """The int16 at an address, as an array of no length to load from. Keep their owner alive."""
+    words = types.Array(types.int16, 1, "C")
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        array = context.make_array(words)(context, builder)
+        array.data = builder.inttoptr(args[0], array.data.type)
+        return array._getvalue()
+
+    return words(types.int64), build
+
+
+@_operation
 def splat(_: Any, value: Any, dtype: Any, lanes: Any) -> Any:
     """A vector with one value in every lane."""
     vector = _VectorType(dtype.instance_type, lanes.literal_value)
@@ -157,12 +172,43 @@ def pair_products(_: Any, first: Any, second: Any) -> Any:
     """
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        wide = ir.VectorType(_INT32, first.lanes)
-        products = builder.mul(*(builder.sext(vector, wide) for vector in args))
-        even, odd = (_pick(builder, products, products, range(i, first.lanes, 2)) for i in (0, 1))
-        return builder.add(even, odd)
+        return _pair_products(builder, *args)
 
     return _VectorType(types.int32, first.lanes // 2)(first, second), build
+
+
+def _pair_products(builder: Any, first: Any, second: Any) -> Any:
+    lanes = first.type.count
+    wide = ir.VectorType(_INT32, lanes)
+    products = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
+    even, odd = (_pick(builder, products, products, range(i, lanes, 2)) for i in (0, 1))
+    return builder.add(even, odd)
+
+
+@_operation
+def add_quad_products(_: Any, sums: Any, quads: Any, factors: Any) -> Any:
+    """Add to each of 16 int32 sums four products: of its quad's unsigned bytes and signed ones.
+
+    `quads` is also int32, and `factors` is one int32 for all lanes. AVX-512 VNNI does this in one
+    instruction, which LLVM does not find by itself.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total, unsigned = args[:2]
+        signed = _broadcast(context, builder, args[2], signature.args[2], sums)
+        if "+avx512vnni" in CPU_FEATURES:
+            kind, name = ir.FunctionType(total.type, [total.type] * 3), "vpdpbusd.512"
+            fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx512.{name}")
+            return builder.call(fused, [total, unsigned, signed])
+        words = ir.VectorType(ir.IntType(16), 2 * sums.lanes)
+        unsigned, signed = builder.bitcast(unsigned, words), builder.bitcast(signed, words)
+        byte = words([8] * words.count)
+        for high in (unsigned, signed), (builder.shl(unsigned, byte), builder.shl(signed, byte)):
+            halves = builder.lshr(high[0], byte), builder.ashr(high[1], byte)
+            total = builder.add(total, _pair_products(builder, *halves))
+        return total
+
+    return sums(sums, quads, factors), build
 
 
 @_operation
@@ -279,5 +325,6 @@ _define_operators([operator.mul, operator.imul], "fmul", "mul", "mul")
 _define_operators([operator.truediv], "fdiv", "", "")
 _define_operators([operator.and_], "", "and_", "and_")
 _define_operators([operator.or_], "", "or_", "or_")
+_define_operators([operator.xor], "", "xor", "xor")
 _define_operators([operator.lshift], "", "shl", "shl")
 _define_operators([operator.rshift], "", "ashr", "lshr")

@@ -32,14 +32,14 @@ WAVES = np.concatenate(
     ],
     axis=1,
 )
-_BASIS = WAVES / np.linalg.norm(WAVES, axis=0)
+BASIS = WAVES / np.linalg.norm(WAVES, axis=0)
 _LANES = 16
-_PADDED_BASIS = np.pad(_BASIS.T, ((0, 0), (0, _LANES - PITCHES))).astype(np.float32, order="C")
+_PADDED_BASIS = np.pad(BASIS.T, ((0, 0), (0, _LANES - PITCHES))).astype(np.float32, order="C")
 
 
 def encode(vector: F32, hub: float) -> I16:
     """A (21, 12) descriptor and its hub term as a code."""
-    parts = (vector @ _BASIS).reshape(CHANNELS, BANDS, 2).transpose(1, 0, 2).ravel()
+    parts = (vector @ BASIS).reshape(CHANNELS, BANDS, 2).transpose(1, 0, 2).ravel()
     values = np.rint(parts * (127 / max(np.abs(parts).max(), 1e-30)))
     scale = 1 / np.sqrt(values @ values) if values.any() else 0
     tail = np.rint([scale / SCALE_UNIT, hub / HUB_UNIT]).astype(np.int16)

@@ -2,14 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from coversieve.arrays import I64, Array, Bool
+from coversieve.errors import CoversieveError
 from coversieve.extract.query import Query
+from coversieve.kernels.sharing import map_batched
 from coversieve.options import (
     DEFAULT_REJECTORS,
     LyricsOptions,
@@ -19,8 +22,14 @@ from coversieve.options import (
 )
 from coversieve.reject import REJECTORS, oti
 from coversieve.reject.calibrated import promise_for
+from coversieve.reject.progression import Progression
+from coversieve.reject.progression.best import SHARING, Best, Job, best_for
 from coversieve.reject.rejector import UNKNOWN_COST, Nearest, Rejector
 from coversieve.results import PruneResult, RejectorReport
+
+# Two passes pay only for several queries, each of which lists a small share of its candidates.
+_FEWEST_SHARING = 3
+_LARGEST_SHARE = 1 / 64
 
 
 class Pruner:
@@ -45,6 +54,8 @@ class Pruner:
         self._seconds: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = {}
         self._outcome: tuple[Bool | None, int] | None = None
+        self._found: Best | None = None
+        """The candidates, if a scan for many queries has found them."""
 
     @property
     def count(self) -> int:
@@ -67,8 +78,11 @@ class Pruner:
 
     def candidates(self) -> I64:
         """Their catalog rows, best first."""
+        return self._found.rows[: self._listed()] if self._found else self.best(self._listed())
+
+    def _listed(self) -> int:
         limit = self._options.limit
-        return self.best(self.count if limit is None else limit)
+        return self.count if limit is None else min(limit, self.count)
 
     def best(self, limit: int) -> I64:
         count = min(limit, self.count)
@@ -77,7 +91,10 @@ class Pruner:
         with self._timed(self._leader):
             return self._rejectors[self._leader].ranking.best(count, self._votes()[0])
 
-    def result(self) -> PruneResult:
+    def result(self, most: int | None = None) -> PruneResult:
+        """`most` cuts the list as a lower `limit` would."""
+        if most is not None and most < self._listed():
+            self._options = self._options.model_copy(update={"limit": most})
         snapshot, rows = self._query.snapshot, self.candidates()
         used = {name: rejector.options for name, rejector in self._rejectors.items()}
         return PruneResult.model_construct(
@@ -133,12 +150,17 @@ class Pruner:
     def _transpositions(self, rows: I64) -> Array:
         if self._query.is_only_words:
             return np.zeros(len(rows), np.uint8)
+        if self._found:
+            return self._found.rolls[: len(rows)]
         known = self._rejectors[self._leader].ranking.transpositions
         return oti.transpositions(self._query, rows) if known is None else known.take(rows)
 
     def _explained(self, rows: I64) -> dict[str, Any]:
         leader = self._rejectors[self._leader]
-        costs = leader.ranking.costs[rows] if len(rows) else np.empty(0, np.float32)
+        if self._found:
+            costs = self._found.costs[: len(rows)]
+        else:
+            costs = leader.ranking.costs[rows] if len(rows) else np.empty(0, np.float32)
         scores = zip(costs, leader.scores(costs).tolist(), strict=True)
         return {
             "ordered_by": self._leader,
@@ -154,3 +176,39 @@ class Pruner:
         start = time.perf_counter()
         yield
         self._seconds[name] += time.perf_counter() - start
+
+    def _job(self) -> Job | None:
+        """What a scan for many queries would have to find, if that is all that there is to do."""
+        query = self._query
+        if len(self._rejectors) > 1 or not isinstance(self._rejectors[self._leader], Progression):
+            return None
+        if not 0 < (count := self._listed()) <= _LARGEST_SHARE * query.others:
+            return None
+        with self._timed(self._leader):
+            return Job(query, query.code(with_hub=False), count, count)
+
+    @classmethod
+    def in_shared_scans(
+        cls, pruners: Iterable["Pruner | CoversieveError"]
+    ) -> Iterator["Pruner | CoversieveError"]:
+        """The same pruners of one snapshot, in order, with candidates found for many at a time."""
+        remaining = iter(pruners)
+        for group in map_batched(cls._share, iter(lambda: list(islice(remaining, SHARING)), [])):
+            # Each may come to hold a ranking of the whole catalog.
+            while group:
+                yield group.pop(0)
+
+    @classmethod
+    def _share(cls, group: list["Pruner | CoversieveError"]) -> list["Pruner | CoversieveError"]:
+        pruners = [each for each in group if isinstance(each, Pruner)]
+        by_filter: dict[int, dict[Pruner, Job]] = defaultdict(dict)
+        for pruner, job in zip(pruners, map_batched(cls._job, pruners), strict=True):
+            if job:
+                by_filter[id(job.query.passing)][pruner] = job
+        for jobs in (each for each in by_filter.values() if len(each) >= _FEWEST_SHARING):
+            start = time.perf_counter()
+            found = best_for(list(jobs.values()), sketched=False)
+            for pruner, best in zip(jobs, found, strict=True):
+                pruner._found = best
+                pruner._seconds[pruner._leader] += (time.perf_counter() - start) / len(jobs)
+        return group

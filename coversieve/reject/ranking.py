@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -66,7 +65,8 @@ class Ranking:
 
     def _keys_up_to(self, ceiling: np.float32, among: Bool) -> U64:
         ranks = self._snapshot.id_order.ranks
-        keys = np.concatenate(self._visit(ceiling, among, partial(_sort_keys, self.costs, ranks)))
+        parts = self._visit(ceiling, among, lambda rows: sort_keys(self.costs[rows], ranks, rows))
+        keys = np.concatenate(parts)
         keys.sort()
         return keys
 
@@ -74,11 +74,13 @@ class Ranking:
         self, ceiling: np.float32, among: Bool, take: Callable[[I64], Outcome]
     ) -> list[Outcome]:
         """Rescore the rows whose cost may be at most `ceiling`, and hand them to `take`."""
+        rescore_exact = self._rescore_exact
+        if rescore_exact is None:
+            return [take(_rows_up_to(self.costs, ceiling, among, 0, len(self.costs)))]
 
         def visit_span(segment: Segment, first: int, start: int, stop: int) -> Outcome:
             rows = _rows_up_to(self.costs, ceiling, among, first + start, first + stop)
-            if self._rescore_exact:
-                self._rescore_exact(segment, first, rows)
+            rescore_exact(segment, first, rows)
             return take(rows)
 
         return self._snapshot.scan(visit_span)
@@ -127,14 +129,17 @@ def _rows_up_to(costs: F32, ceiling: np.float32, among: Bool, start: int, stop: 
 
 
 @kernel
-def _sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
-    """Integers that sort as (cost, ID) does. The low half is the ID's rank."""
+def sort_keys(costs: F32, id_ranks: I32, rows: I64) -> U64:
+    """Integers that sort as (cost, ID) does. The low half is the ID's rank.
+
+    There is a cost for each of the rows.
+    """
     bits = costs.view(np.int32)
     keys = np.empty(len(rows), np.uint64)
     for place, row in enumerate(rows):
         simd.prefetch(id_ranks, rows[min(place + 16, len(rows) - 1)])
-        magnitude = np.int64(bits[row] & 0x7FFFFFFF)
-        rising = 2**31 + (magnitude if bits[row] >= 0 else -magnitude)
+        magnitude = np.int64(bits[place] & 0x7FFFFFFF)
+        rising = 2**31 + (magnitude if bits[place] >= 0 else -magnitude)
         keys[place] = np.uint64(rising) << np.uint64(32) | np.uint64(id_ranks[row])
     return keys
 

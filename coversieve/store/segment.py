@@ -64,6 +64,8 @@ class Segment:
         names = (name for file in record.metadata for name in file.arrays)
         self.fields = sorted(field_of(name) for name in names if name.endswith(".given"))
         """Those that are stored. All tracks here lack any other."""
+        self.derived: dict[str, Array] = {}
+        """What readers have worked out from the files, for every version that has them."""
 
     def track(self, row: int) -> Track:
         own, others = split({name: self.value(name, row) for name in self.fields})

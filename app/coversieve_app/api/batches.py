@@ -1,6 +1,6 @@
 """What the routes that take many queries share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from fastapi import Response
@@ -15,7 +15,7 @@ Result = TypeVar("Result", bound=BaseModel)
 
 
 def batch_reply(
-    queries: Sequence[Any],
+    queries: Iterable[Any],
     answer: Callable[[Any, int], Result],
     room: int,
     size_of: Callable[[Result, str], int],
@@ -30,6 +30,8 @@ def batch_reply(
         return Failure(error=problem_of(error)).model_dump_json()
 
     def attempt(query: Any) -> tuple[str, int]:
+        if isinstance(query, CoversieveError):
+            return failure(query), 0
         try:
             result = answer(query, room)
         except CoversieveError as error:

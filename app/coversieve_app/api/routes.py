@@ -8,9 +8,11 @@ from fastapi import APIRouter, Body, Query, Response
 from prometheus_client import generate_latest
 from pydantic import BaseModel
 
-from coversieve import Catalog, CatalogInfo, PruneResult, TrackInfo, TrackPage
+from coversieve import CatalogInfo, PruneResult, TrackInfo, TrackPage
 from coversieve.errors import InputError
 from coversieve.options import PageOptions, checked
+from coversieve.reject.pruner import Pruner
+from coversieve.searcher import attempts
 from coversieve_app.api import limits, requests
 from coversieve_app.api.batches import batch_reply
 from coversieve_app.api.bodies import BoundedRoute
@@ -37,10 +39,9 @@ def json_reply(reply: BaseModel) -> Response:
 def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     router = APIRouter(prefix="/v1", route_class=BoundedRoute, responses=documented(422, 503))
 
-    def answer(catalog: Catalog, request: PruneRequest, room: int) -> PruneResult:
+    def answer(pruner: Pruner, room: int) -> PruneResult:
         """Cut just past the room that the reply has left, which is enough to refuse it."""
-        limit = room + 1 if request.limit is None else min(request.limit, room + 1)
-        result = catalog.run_prune(request.query(), request.model_copy(update={"limit": limit}))
+        result = pruner.result(room + 1)
         metrics.count_prune(result)
         return result
 
@@ -49,7 +50,7 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
         request: Annotated[PruneRequest, Body(openapi_examples=requests.PRUNE_EXAMPLES)],
     ) -> Response:
         """The tracks that may be versions of the query, best first."""
-        result = answer(live.current(), request, limits.REPLY_IDS)
+        result = answer(live.current().pruner(request.query(), request), limits.REPLY_IDS)
         if len(result.ids) > limits.REPLY_IDS:
             raise InputError(_TOO_MANY_IDS)
         return json_reply(result)
@@ -60,9 +61,14 @@ def query_routes(live: LiveCatalog, metrics: Metrics) -> APIRouter:
     ) -> Response:
         """Many queries against one version of the catalog, with a result or an error for each."""
         catalog = live.current()
+
+        def pruner(query: Any) -> Pruner:
+            request = checked(PruneRequest, query)
+            return catalog.pruner(request.query(), request)
+
         return batch_reply(
-            batch.queries,
-            lambda query, room: answer(catalog, checked(PruneRequest, query), room),
+            Pruner.in_shared_scans(attempts(pruner, batch.queries)),
+            answer,
             limits.REPLY_IDS,
             lambda result, _: len(result.ids),
             _TOO_MANY_IDS,

@@ -1,0 +1,188 @@
+"""The best few tracks for many queries: a first pass, and then exact costs, lowest level first."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from coversieve.arrays import F32, I16, I64, U8, U64
+from coversieve.extract.query import Query
+from coversieve.kernels import simd
+from coversieve.kernels.jit import inlined, kernel
+from coversieve.kernels.pool import parallel_map
+from coversieve.reject.progression.entries import TILE, Entries
+from coversieve.reject.progression.exact import Probes, rescore
+from coversieve.reject.progression.levels import UNWANTED, level_of, levels_of
+from coversieve.reject.ranking import sort_keys
+from coversieve.store.segment import BLOCK
+
+SHARING = 32
+"""So many queries make a pass over the codes wait for arithmetic, and not for memory."""
+_WIDTH = TILE * BLOCK
+_SAMPLED_TILES = 128
+_ABOVE_ANY_COST = 4
+# Sketches leave about so many tracks in doubt for each that is asked for.
+_POOL = 16
+
+
+class Job(NamedTuple):
+    query: Query
+    code: I16
+    most: int
+    """How many tracks to find."""
+    rescored: int
+    """How many of those must be the best by their exact costs."""
+
+
+class Best(NamedTuple):
+    """Tracks in order. Costs and rolls are given only for the first `rescored`."""
+
+    rows: I64
+    costs: F32
+    rolls: U8
+
+
+class _Taken(NamedTuple):
+    """Some entries, by rising level."""
+
+    entries: I64
+    rows: I64
+    costs: F32
+    rolls: U8
+
+
+def best_for(jobs: Sequence[Job], sketched: bool) -> list[Best]:
+    """The queries have one snapshot and one filter. Unless `sketched`, the answers are exact."""
+    query = jobs[0].query
+    entries, ranks = Entries.of(query.snapshot), query.snapshot.id_order.ranks
+    wanted, probes = entries.wanted(query.passing), Probes.of([job.code for job in jobs])
+    levels = levels_of(entries.sketches() if sketched else entries.codes, wanted, probes)
+    tables = wanted.firsts, entries.codes.addresses, entries.owners
+
+    def finish(number: int) -> Best:
+        own, _, most, rescored = jobs[number]
+        own_row, reach = -1 if own.row is None else own.row, max(most, _POOL * rescored * sketched)
+        taken = _take(levels[number], *tables, probes, number, own_row, most, rescored, reach)
+        keys = sort_keys(taken.costs, ranks, taken.rows)
+        return Best(*_first_of_each(keys.argsort(), keys, taken, len(ranks), own_row, most))
+
+    return parallel_map(finish, range(len(jobs)))
+
+
+@kernel
+def _likely_ceiling(levels: U8, count: int) -> int:
+    """A level that about `count` entries stay within, judging by a sample."""
+    step = len(levels) // _WIDTH // _SAMPLED_TILES | 1
+    tally = np.zeros(UNWANTED + 1, np.int64)
+    for first in range(0, len(levels), step * _WIDTH):
+        for level in levels[first : first + _WIDTH]:
+            tally[level] += 1
+    needed = count / step + 2 * np.sqrt(count / step)
+    for ceiling in range(UNWANTED):
+        needed -= tally[ceiling]
+        if needed < 0:
+            break
+    return ceiling
+
+
+@kernel
+def _between(levels: U8, firsts: I64, floor: int, ceiling: int) -> tuple[I64, I64]:
+    """The entries whose levels are in a range, ends included, and where each level's end."""
+    tiles, found = np.empty((len(levels) // _WIDTH, 2), np.int64), 0
+    # With no branch, which would often be mispredicted.
+    for first in range(0, len(levels), _WIDTH):
+        hits = simd.bits_at_most(
+            simd.load(levels, first, np.uint8, _WIDTH) - floor, ceiling - floor
+        )
+        tiles[np.uintp(found)] = first, hits
+        found += hits != 0
+    places, starts, count = np.empty(found * _WIDTH, np.int64), np.zeros(UNWANTED + 1, np.int64), 0
+    for tile in range(found):
+        first, hits = tiles[tile, 0], tiles[tile, 1]
+        while hits:
+            places[count], hits = first + trailing_zeros(hits), hits & hits - 1
+            starts[levels[places[count]] + 1] += 1
+            count += 1
+    ends, entries = starts.cumsum(), np.empty(count, np.int64)
+    for place in places[:count]:
+        entries[ends[levels[place]]] = firsts[place // BLOCK] + place % BLOCK
+        ends[levels[place]] += 1
+    return entries, ends
+
+
+@inlined
+def _is_new(seen: U8, row: int) -> bool:
+    """Whether a row has yet to be marked, which it then is."""
+    byte, bit = np.uintp(row >> 3), 1 << (row & 7)
+    was = seen[byte]
+    seen[byte] = was | bit
+    return bool(was & bit == 0)
+
+
+@kernel
+def _take(
+    levels: U8,
+    firsts: I64,
+    addresses: I64,
+    owners: I64,
+    probes: Probes,
+    query: int,
+    own_row: int,
+    most: int,
+    rescored: int,
+    reach: int,
+) -> _Taken:
+    """Whole levels are taken, so which entries come does not depend on where they are stored.
+
+    They get exact costs until `rescored` tracks are known to lie below the next level.
+    """
+    catalog_rows = len(addresses) * BLOCK - len(owners)
+    seen, tally = np.zeros(catalog_rows // 8, np.uint8), np.zeros(UNWANTED, np.int64)
+    entries, rows, ends = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64)
+    costs, rolls = np.empty(0, np.float32), np.empty(0, np.uint8)
+    start, ceiling, is_sure = 0, -1, False
+    for level in range(UNWANTED):
+        is_sure = is_sure or tally[:level].sum() >= rescored
+        if is_sure and tally.sum() >= most:
+            break
+        if level > ceiling:
+            ceiling, reach = max(_likely_ceiling(levels, reach), level), 2 * reach
+            new, ends = _between(levels, firsts, level, ceiling)
+            ends += start
+            entries, rows = np.concatenate((entries, new)), np.concatenate((rows, new))
+            costs = np.concatenate((costs, np.empty(len(new), np.float32)))
+            rolls = np.concatenate((rolls, np.zeros(len(new), np.uint8)))
+        stop = ends[level]
+        if is_sure:
+            costs[start:stop] = _ABOVE_ANY_COST + level
+        elif stop > start:
+            rescore(addresses, entries, start, stop, probes, query, costs, rolls)
+        for at in range(start, stop):
+            if rows[at] >= catalog_rows:
+                rows[at] = owners[rows[at] - catalog_rows]
+            if rows[at] != own_row and _is_new(seen, rows[at]):
+                tally[level_of(costs[at])] += 1
+        start = stop
+    return _Taken(entries[:start], rows[:start], costs[:start], rolls[:start])
+
+
+@kernel
+def _first_of_each(
+    order: I64, keys: U64, taken: _Taken, catalog_rows: int, own_row: int, most: int
+) -> tuple[I64, F32, U8]:
+    """Each track at its best entry, or the first of them in a tie."""
+    seen, chosen, found = np.zeros(catalog_rows // 8, np.uint8), np.empty(len(order), np.int64), 0
+    for at in order:
+        if taken.rows[at] == own_row:
+            continue
+        if _is_new(seen, taken.rows[at]):
+            chosen[found] = at
+            found += 1
+        elif (
+            keys[at] == keys[chosen[found - 1]]
+            and taken.entries[at] < taken.entries[chosen[found - 1]]
+        ):
+            chosen[found - 1] = at
+    chosen = chosen[: min(found, most)]
+    return taken.rows[chosen], taken.costs[chosen], taken.rolls[chosen]
