@@ -12,7 +12,7 @@ import numpy as np
 from coversieve.arrays import F32, I16, I32, I64, U8, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.models.code import BANDS, HUB_UNIT, HUB_WORD, SCALE_UNIT, SCALE_WORD, WAVES, WORDS
+from coversieve.models.code import BANDS, HUB_UNIT, HUB_WORD, SCALE_UNIT, SCALE_WORD, WAVES
 from coversieve.models.descriptor import CHANNELS
 from coversieve.reject.progression.entries import Entries
 from coversieve.store.segment import BLOCK
