@@ -3,6 +3,7 @@
 from coversieve.extract.bags import BAGS
 from coversieve.extract.feature import Feature
 from coversieve.extract.music import MUSIC
+from coversieve.extract.own_bag import OWN_BAG
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.windows import WINDOWS
@@ -11,6 +12,7 @@ from coversieve.extract.words import WORDS
 FEATURES: list[Feature] = [
     PROFILE,
     BAGS,
+    OWN_BAG,
     WORDS,
     MUSIC,
     PROGRESSION,

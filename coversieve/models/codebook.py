@@ -27,9 +27,9 @@ class Codebook:
         rolled = np.stack([np.roll(wide, -shift, axis=1) for shift in range(PITCHES)])
         self._weights = (-2 * rolled << _WORD_BITS).astype(np.int16, order="C").view(np.int32)
 
-    def bags(self, chroma: U8) -> F32:
-        """(12, 50): row s is the share of frames nearest each word after rolling up s semitones."""
-        return _bags(np.array(chroma, np.uint8, order="C"), self._weights, self._offsets)
+    def bags(self, chroma: U8, keys: int = PITCHES) -> F32:
+        """(keys, 50): row s is the share of frames nearest each word, rolled up s semitones."""
+        return _bags(np.array(chroma, np.uint8, order="C"), self._weights[:keys], self._offsets)
 
 
 @kernel
@@ -44,10 +44,10 @@ def _bags(chroma: U8, weights: I32, offsets: I32) -> F32:
             ]
             total += chroma[frame, pitch]
         sounding += total > 0
-    counts = np.zeros((PITCHES, WORDS), np.int32)
+    counts = np.zeros((len(weights), WORDS), np.int32)
     nearest = np.empty(_LANES, np.int32)
     for first in range(0, sounding, _LANES):
-        for shift in range(PITCHES):
+        for shift in range(len(weights)):
             least = simd.splat(2**31 - 1, np.int32, _LANES)
             for word in range(WORDS):
                 key = simd.splat(offsets[word], np.int32, _LANES)
@@ -59,8 +59,8 @@ def _bags(chroma: U8, weights: I32, offsets: I32) -> F32:
             simd.store(nearest, 0, least & (2**_WORD_BITS - 1))
             for lane in range(min(_LANES, sounding - first)):
                 counts[shift, nearest[lane]] += 1
-    bags = np.empty((PITCHES, WORDS), np.float32)
-    for shift in range(PITCHES):
+    bags = np.empty((len(weights), WORDS), np.float32)
+    for shift in range(len(weights)):
         for word in range(WORDS):
             bags[shift, word] = counts[shift, word] / max(sounding, 1)
     return bags

@@ -7,6 +7,7 @@ import numpy as np
 
 from coversieve.arrays import F32, F64, I64, U8
 from coversieve.extract.bags import BAGS
+from coversieve.extract.own_bag import OWN_BAG
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.query import Query
 from coversieve.kernels import simd
@@ -25,7 +26,7 @@ _ROWS_AHEAD = 16
 
 
 class Chroma(Nearest[ChromaOptions]):
-    features = (BAGS, PROFILE)
+    features = (BAGS, OWN_BAG, PROFILE)
     variants = ({"distance": "euclidean"}, {"distance": "bhattacharyya"})
 
     @classmethod
@@ -59,9 +60,8 @@ class Chroma(Nearest[ChromaOptions]):
             bag_codes.scan(*codes, *profiles, start, stop, coded, by_oti, wanted, *out)
 
         def rescore_exact(segment: Segment, first: int, rows: I64) -> None:
-            _rescore_exact(
-                segment.arrays["bags"], first, rows, own["bags"], rooted, by_oti, costs, rolls
-            )
+            bags = segment.arrays["own_bag" if by_oti else "bags"].reshape(segment.rows, -1, WORDS)
+            _rescore_exact(bags, first, rows, own["bags"], rooted, by_oti, costs, rolls)
 
         snapshot.scan(bound)
         return Ranking(self.query, costs, rolls, rescore_exact)
@@ -102,14 +102,13 @@ def _rescore_exact(
     costs: F32,
     rolls: U8,
 ) -> None:
-    """Replace bounds by the costs that the FAISS vectors give."""
-    rows = rows[rolls[rows] >= bag_codes.ONLY_A_BOUND]
+    """Replace bounds by the costs that the bags give: a track's own, or its 12 FAISS vectors."""
+    rows, words = rows[rolls[rows] >= bag_codes.ONLY_A_BOUND], bags.shape[1] * WORDS
     for place, row in enumerate(rows):
         ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)] - first
-        words = (1 if by_oti else PITCHES) * WORDS
         for word in range(0, words + _LANES, _LANES):
-            simd.prefetch(bags, ahead * PITCHES * WORDS + min(word, words - 1))
-        bag = (row - first) * PITCHES
+            simd.prefetch(bags, ahead * words + min(word, words - 1))
+        bag = (row - first) * bags.shape[1]
         if by_oti:
             rolls[row] -= bag_codes.ONLY_A_BOUND
             costs[row] = _cost(bags, bag, query_bags, rolls[row], rooted)
