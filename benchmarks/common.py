@@ -52,6 +52,22 @@ def median_ms(work, queries):
     return 1000 * statistics.median(times)
 
 
+def in_turns(measures, runs=5):
+    """By name, what each measure gives in several runs. They take turns, to share any drift."""
+    figures = {name: [] for name in measures}
+    for _ in range(runs):
+        for name, measure in measures.items():
+            figures[name].append(measure())
+    return {name: np.array(each) for name, each in figures.items()}
+
+
+def with_spread(figures, unit=""):
+    """Their median, least and greatest."""
+    digits = 2 if np.median(figures) < 3 else 1 if np.median(figures) < 30 else 0
+    middle, least, most = (f"{each:,.{digits}f}" for each in np.quantile(figures, (0.5, 0, 1)))
+    return f"{middle}{unit} ({least}–{most})"
+
+
 def run_watched(command):
     """Run a command. Returns its seconds, and the peak resident bytes of its largest process."""
     start, peak = time.perf_counter(), 0

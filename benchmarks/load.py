@@ -6,17 +6,21 @@ import re
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 from benchmarks.big_catalog import catalog_of
-from benchmarks.common import machine, median_ms, print_table
+from benchmarks.common import in_turns, machine, median_ms, print_table, with_spread
 from benchmarks.serving import private_bytes, serving
 from coversieve import Catalog
 
-SECONDS = 10
+SECONDS = 3
+RUNS = 3
+OVERLOAD = 10
+OVERLOAD_SECONDS = 8
 OVERLOAD_CONNECTIONS = 1000
 
 SCRIPT = """
@@ -92,20 +96,31 @@ def main():
             print(figures(wrk), statuses(call), f"private MB at each tenth: {memory}")
             return
 
-        def run(connections, pause_ms=0):
+        def run(connections, seconds=SECONDS, pause_ms=0):
             return figures(
-                start_wrk(process.port, ids, connections, SECONDS, script.name, pause_ms)
+                start_wrk(process.port, ids, connections, seconds, script.name, pause_ms)
             )
 
-        rows = {f"{connections} connections": run(connections) for connections in (1, 8, 64)}
-        capacity = max(row["answered a second"] for row in rows.values())
-        # A connection that is being served offers nothing meanwhile.
-        pause_ms = round(1000 * (OVERLOAD_CONNECTIONS - 136) / (10 * capacity) * 0.8)
-        rows["overload"] = run(OVERLOAD_CONNECTIONS, pause_ms)
-        time.sleep(2)
-        rows["8 connections, 2 s later"] = run(8)
+        def overload():
+            # The 144 connections that are running or waiting offer nothing meanwhile.
+            pause_ms = round(1000 * (OVERLOAD_CONNECTIONS - 144) / (OVERLOAD * capacity))
+            found = run(OVERLOAD_CONNECTIONS, OVERLOAD_SECONDS, pause_ms)
+            time.sleep(2)
+            return found
+
+        capacity = run(64)["answered a second"]
+        loads = {f"{count} at a time": partial(run, count) for count in (1, 64)}
+        rows = in_turns(loads | {"overload": overload, "8, 2 s later": partial(run, 8)}, RUNS)
+        columns = list(rows["overload"][0])
+        runs = {n: {c: np.array([r[c] for r in each]) for c in columns} for n, each in rows.items()}
         print_table(
-            ["load", *rows["overload"]], [[name, *row.values()] for name, row in rows.items()]
+            ["load", *columns], [[n, *map(with_spread, each.values())] for n, each in runs.items()]
+        )
+        best = max(np.median(each["answered a second"]) for each in runs.values())
+        answered, refused = (runs["overload"][column] for column in columns[:2])
+        print(
+            f"Offered {with_spread((answered + refused) / best, 'x')} the best rate, it answers "
+            f"{with_spread(100 * answered / best, '%')} of that rate."
         )
         print(f"Statuses: {statuses(call)}. Ready in {ready:.1f} s.")
 

@@ -39,7 +39,7 @@ def test_a_cached_kernel_follows_the_constants_it_imports_and_survives_a_full_di
     "tests",
     [
         "test_exactness.py test_descriptor.py test_released_catalogs.py test_store.py",
-        "test_learned_matcher.py test_published_matchers.py",
+        "test_learned_matcher.py test_published_matchers.py test_shortlist.py",
     ],
 )
 def test_kernels_meet_their_definitions_on_the_generic_target(tests):

@@ -110,7 +110,7 @@ def test_format_2_keeps_its_descriptor_and_calibration(tmp_path):
     folder = released(2, tmp_path)
     before = read_any_manifest(folder)
     done = run_json("upgrade", "--catalog", folder)
-    assert (done["kept_aside"], list(done["computed"])) == ([], ["music", "windows"])
+    assert (done["kept_aside"], list(done["computed"])) == ([], ["own_bag", "music", "windows"])
     facts = Catalog.open(folder).info()
     assert facts.calibration.frontier == before.calibration.frontier
     assert facts.calibration.model == facts.model
@@ -148,7 +148,7 @@ def test_only_descriptors_that_heard_noise_are_computed_again(song_catalog, tmp_
     index(folder := tmp_path / "catalog", tmp_path / "in")
     fresh = Catalog.open(folder).snapshot
     as_format_2(folder)
-    assert upgraded(folder).computed == {"music": 3, "progression": 1, "windows": 3}
+    assert upgraded(folder).computed == {"own_bag": 3, "music": 3, "progression": 1, "windows": 3}
     codes = [
         read_rows(each, FEATURES[-1], each.rows_of(list(pads)))["progression"]
         for each in (fresh, Catalog.open(folder).snapshot)

@@ -8,6 +8,7 @@ import numpy as np
 from coversieve import Catalog
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
+from coversieve.reject.progression.entries import Entries
 from coversieve_app.api.live_catalog import warmed
 from coversieve_app.cli.demo import build_demo_catalog
 from coversieve_indexer import Writer
@@ -21,6 +22,7 @@ def compile_ahead() -> None:
         folder = Path(scratch)
         build_demo_catalog(folder)
         catalog = warmed(Catalog.open(folder))
+        Entries.of(catalog.snapshot).sketches()  # which only large catalogs need
         # A few new IDs and many are merged with the others by different kernels.
         for count in (1, len(catalog) // 10):
             with Writer(folder) as writer:

@@ -14,9 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from coversieve.errors import OverloadedError
 from coversieve_app.api import limits
 from coversieve_app.api.access import WRITING_METHODS
-from coversieve_app.api.request_limiter import LANE_OF_PATH, Allowance, RequestLimiter
+from coversieve_app.api.problems import problem_of, respond
+from coversieve_app.api.request_limiter import BUSY, LANE_OF_PATH, Allowance, RequestLimiter
 
 
 class _Intake(NamedTuple):
@@ -29,6 +31,8 @@ class _Intake(NamedTuple):
 _BOOLEAN = TypeAdapter(bool)
 _JSON = _Intake(limits.BODY_BYTES, limits.BODY_SECONDS, "json", io.BytesIO)
 _AUDIO = _Intake(limits.AUDIO_BYTES, limits.UPLOAD_SECONDS, "audio", TemporaryFile)
+# Made once, since every moment spent refusing is taken from those who are being answered.
+_REFUSAL = respond(problem_of(OverloadedError(BUSY)))
 
 
 class ReceivedRequest(Request):
@@ -68,7 +72,8 @@ class BoundedRoute(APIRoute):
                 limiter.lanes["lyrics" if transcribes else lane_name],
                 limiter.allowances[intake.allowance],
             )
-            lane.check_room()
+            if lane.is_full:
+                return _REFUSAL
             with allowance.account() as draw, intake.open_spool() as spool:
                 request.spool = spool
                 await _receive(request, intake, draw)

@@ -9,7 +9,7 @@ from coversieve.kernels.pool import CORES
 from coversieve.kernels.sharing import MOST_SHARING
 from coversieve_app.api import limits
 
-_BUSY = "The service has all the work it can take. Try again in a second, or add replicas."
+BUSY = "The service has all the work it can take. Try again in a second, or add replicas."
 
 
 class Lane:
@@ -21,13 +21,14 @@ class Lane:
         self._room = running + waiting
         self._slots = asyncio.Semaphore(running)
 
-    def check_room(self) -> None:
-        if self.present >= self._room:
-            raise OverloadedError(_BUSY)
+    @property
+    def is_full(self) -> bool:
+        return self.present >= self._room
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        self.check_room()
+        if self.is_full:
+            raise OverloadedError(BUSY)
         self.present += 1
         try:
             async with self._slots:
@@ -51,7 +52,7 @@ class Allowance:
         def draw(size: int) -> None:
             nonlocal drawn
             if self.held + size > self._total:
-                raise OverloadedError(_BUSY)
+                raise OverloadedError(BUSY)
             self.held += size
             drawn += size
 
@@ -64,7 +65,8 @@ class Allowance:
 class RequestLimiter:
     def __init__(self) -> None:
         self.lanes = {
-            "quick": Lane(running=MOST_SHARING, waiting=128),
+            # A full pass can then begin while the last one's replies wait for the interpreter.
+            "quick": Lane(running=2 * MOST_SHARING, waiting=128),
             "match": Lane(running=CORES, waiting=64),
             "bulk": Lane(running=2, waiting=16),
             "audio": Lane(running=max(CORES // 2, 1), waiting=16),
