@@ -54,6 +54,7 @@ def catalog(tracks, tmp_path_factory):
 def threaded_and_sampled(monkeypatch):
     monkeypatch.setattr(entries, "_LEAST_BLOCKS", 4)
     monkeypatch.setattr(best, "_POOL", 1)
+    monkeypatch.setattr(best, "_FEWEST_FOR_A_CORE", 3)
 
 
 @pytest.fixture
@@ -119,7 +120,8 @@ def test_sketched_answers_depend_on_no_segment_thread_or_other_code(
 
     together = answers(catalog, codes_of(catalog, names))
     monkeypatch.setattr(entries, "_LEAST_BLOCKS", 10**6)
-    monkeypatch.setattr(best, "_POOL", 50)
+    monkeypatch.setattr(best, "_POOL", 12)
+    monkeypatch.setattr(best, "CORES", 3)
     whole = written(tmp_path, tracks, list(tracks)[::-1], commits=1)
     assert [answers(whole, [code])[0] for code in codes_of(whole, names)] == together
 

@@ -8,7 +8,8 @@ import numpy as np
 from coversieve import Catalog
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
-from coversieve.reject.progression.entries import Entries
+from coversieve.extract.query import Query
+from coversieve.reject.progression.best import Job, best_for
 from coversieve_app.api.live_catalog import warmed
 from coversieve_app.cli.demo import build_demo_catalog
 from coversieve_indexer import Writer
@@ -22,7 +23,9 @@ def compile_ahead() -> None:
         folder = Path(scratch)
         build_demo_catalog(folder)
         catalog = warmed(Catalog.open(folder))
-        Entries.of(catalog.snapshot).sketches()  # which only large catalogs need
+        # Only large catalogs are searched by their sketches.
+        query = Query.of(catalog.snapshot, heard)
+        best_for([Job(query, query.code(with_hub=False), 1, 1)], sketched=True)
         # A few new IDs and many are merged with the others by different kernels.
         for count in (1, len(catalog) // 10):
             with Writer(folder) as writer:

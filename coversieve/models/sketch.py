@@ -57,7 +57,8 @@ def _whole_code() -> Quads:
     """A band's last quad runs past its end, and there counts for nothing."""
     within = np.arange(CODE_QUADS * QUAD).reshape(-1, QUAD)
     values = (_FIRSTS + within) % _VALUES
-    return Quads(values, np.zeros(QUAD), (within < _PER_BAND) * 1.0, SCALE_UNIT, np.zeros(_VALUES))
+    slopes = np.ones(values.shape) * (within < _PER_BAND)
+    return Quads(values, np.zeros(values.shape), slopes, SCALE_UNIT, np.zeros(_VALUES))
 
 
 WHOLE_CODE = _whole_code()
@@ -121,6 +122,5 @@ def _sketch(codes: I16, values: I64, grids: F32, sketches: I16) -> None:
         scale = simd.splat(1 / _SKETCH_SCALE_UNIT, np.float32, _LANES)
         scale = simd.convert(scale / simd.maximum(product, _LEAST_PRODUCT), np.int16)
         simd.store(sketch, (SKETCH_WORDS - 2) * _LANES, scale)
-        simd.store(
-            sketch, (SKETCH_WORDS - 1) * _LANES, simd.convert(_word(code, HUB_WORD), np.int16)
-        )
+        hub = simd.convert(_word(code, HUB_WORD), np.int16)
+        simd.store(sketch, (SKETCH_WORDS - 1) * _LANES, hub)

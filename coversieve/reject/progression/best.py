@@ -1,6 +1,7 @@
 """The best few tracks for many queries: a first pass, and then exact costs, lowest level first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from coversieve.arrays import F32, I16, I64, U8, U64
 from coversieve.extract.query import Query
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
-from coversieve.kernels.pool import parallel_map
+from coversieve.kernels.pool import CORES, parallel_map
 from coversieve.reject.progression.entries import TILE, Entries
 from coversieve.reject.progression.exact import Probes, rescore
 from coversieve.reject.progression.levels import UNWANTED, level_of, levels_of
@@ -22,8 +23,9 @@ SHARING = 32
 _WIDTH = TILE * BLOCK
 _SAMPLED_TILES = 128
 _ABOVE_ANY_COST = 4
-# Sketches leave about so many tracks in doubt for each that is asked for.
-_POOL = 16
+# Sketches seldom leave more than so many tracks in doubt for each that is asked for.
+_POOL = 30
+_FEWEST_FOR_A_CORE = 400
 
 
 class Job(NamedTuple):
@@ -43,6 +45,17 @@ class Best(NamedTuple):
     rolls: U8
 
 
+class _Band(NamedTuple):
+    """The entries of some levels, by rising level and then place, with room for their scores."""
+
+    entries: I64
+    costs: F32
+    rolls: U8
+    ends: I64
+    """How many entries there are up to the end of each level."""
+    ceiling: int
+
+
 class _Taken(NamedTuple):
     """Some entries, by rising level."""
 
@@ -58,16 +71,35 @@ def best_for(jobs: Sequence[Job], sketched: bool) -> list[Best]:
     entries, ranks = Entries.of(query.snapshot), query.snapshot.id_order.ranks
     wanted, probes = entries.wanted(query.passing), Probes.of([job.code for job in jobs])
     levels = levels_of(entries.sketches() if sketched else entries.codes, wanted, probes)
-    tables = wanted.firsts, entries.codes.addresses, entries.owners
+    addresses, cores = entries.codes.addresses, max(CORES // len(jobs), 1)
 
     def finish(number: int) -> Best:
         own, _, most, rescored = jobs[number]
         own_row, reach = -1 if own.row is None else own.row, max(most, _POOL * rescored * sketched)
-        taken = _take(levels[number], *tables, probes, number, own_row, most, rescored, reach)
+        band = _band(levels[number], wanted.firsts, 0, reach)
+        score = partial(rescore, addresses, band.entries, probes, number, band.costs, band.rolls)
+        scored = _score_ahead(score, band, rescored, cores) if sketched and cores > 1 else 0
+        tables = wanted.firsts, addresses, entries.owners, probes, number
+        taken = _take(levels[number], *tables, band, scored, own_row, most, rescored)
         keys = sort_keys(taken.costs, ranks, taken.rows)
         return Best(*_first_of_each(keys.argsort(), keys, taken, len(ranks), own_row, most))
 
     return parallel_map(finish, range(len(jobs)))
+
+
+def _score_ahead(score: Callable[[int, int], None], band: _Band, rescored: int, cores: int) -> int:
+    """On idle cores, score about as many entries as `_take` will need. Returns how many."""
+
+    def between(start: int, stop: int) -> int:
+        step = max(-(-(stop - start) // cores), _FEWEST_FOR_A_CORE)
+        parallel_map(lambda first: score(first, min(first + step, stop)), range(start, stop, step))
+        return max(start, stop)
+
+    scored = between(0, min(_POOL * rescored // 4, len(band.entries)))
+    if scored <= rescored:
+        return scored
+    cut = np.partition(band.costs[:scored], rescored)[rescored]
+    return between(scored, int(band.ends[level_of(cut)]))
 
 
 @kernel
@@ -87,8 +119,9 @@ def _likely_ceiling(levels: U8, count: int) -> int:
 
 
 @kernel
-def _between(levels: U8, firsts: I64, floor: int, ceiling: int) -> tuple[I64, I64]:
-    """The entries whose levels are in a range, ends included, and where each level's end."""
+def _band(levels: U8, firsts: I64, floor: int, reach: int) -> _Band:
+    """From one level up to that which about `reach` entries stay within."""
+    ceiling = max(_likely_ceiling(levels, reach), floor)
     tiles, found = np.empty((len(levels) // _WIDTH, 2), np.int64), 0
     # With no branch, which would often be mispredicted.
     for first in range(0, len(levels), _WIDTH):
@@ -108,7 +141,7 @@ def _between(levels: U8, firsts: I64, floor: int, ceiling: int) -> tuple[I64, I6
     for place in places[:count]:
         entries[ends[levels[place]]] = firsts[place // BLOCK] + place % BLOCK
         ends[levels[place]] += 1
-    return entries, ends
+    return _Band(entries, np.empty(count, np.float32), np.zeros(count, np.uint8), ends, ceiling)
 
 
 @inlined
@@ -128,36 +161,35 @@ def _take(
     owners: I64,
     probes: Probes,
     query: int,
+    band: _Band,
+    scored: int,
     own_row: int,
     most: int,
     rescored: int,
-    reach: int,
 ) -> _Taken:
     """Whole levels are taken, so which entries come does not depend on where they are stored.
 
     They get exact costs until `rescored` tracks are known to lie below the next level.
+    The lowest band is given, and the first of its entries are `scored` already.
     """
     catalog_rows = len(addresses) * BLOCK - len(owners)
     seen, tally = np.zeros(catalog_rows // 8, np.uint8), np.zeros(UNWANTED, np.int64)
-    entries, rows, ends = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64)
-    costs, rolls = np.empty(0, np.float32), np.empty(0, np.uint8)
-    start, ceiling, is_sure = 0, -1, False
+    entries, costs, rolls, ends = band.entries, band.costs, band.rolls, band.ends
+    rows, start, ceiling, is_sure = entries.copy(), 0, band.ceiling, False
     for level in range(UNWANTED):
         is_sure = is_sure or tally[:level].sum() >= rescored
         if is_sure and tally.sum() >= most:
             break
         if level > ceiling:
-            ceiling, reach = max(_likely_ceiling(levels, reach), level), 2 * reach
-            new, ends = _between(levels, firsts, level, ceiling)
-            ends += start
-            entries, rows = np.concatenate((entries, new)), np.concatenate((rows, new))
-            costs = np.concatenate((costs, np.empty(len(new), np.float32)))
-            rolls = np.concatenate((rolls, np.zeros(len(new), np.uint8)))
+            more = _band(levels, firsts, level, 2 * start + most)
+            entries, rows = np.append(entries, more.entries), np.append(rows, more.entries)
+            costs, rolls = np.append(costs, more.costs), np.append(rolls, more.rolls)
+            ends, ceiling = more.ends + start, more.ceiling
         stop = ends[level]
         if is_sure:
             costs[start:stop] = _ABOVE_ANY_COST + level
-        elif stop > start:
-            rescore(addresses, entries, start, stop, probes, query, costs, rolls)
+        elif stop > max(start, scored):
+            rescore(addresses, entries, probes, query, costs, rolls, max(start, scored), stop)
         for at in range(start, stop):
             if rows[at] >= catalog_rows:
                 rows[at] = owners[rows[at] - catalog_rows]

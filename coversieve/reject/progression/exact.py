@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I16, I32, I64, U8, Bool
+from coversieve.arrays import F32, F64, I16, I64, U8, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.jit import inlined, kernel
 from coversieve.models.code import BANDS, HUB_UNIT, HUB_WORD, SCALE_UNIT, SCALE_WORD, WAVES
@@ -22,8 +22,6 @@ _BLOCKS_AHEAD = 2
 _PAGES_AHEAD = 16
 
 Sums = tuple[simd.Vector, simd.Vector]
-Blocks = tuple[int, int]
-"""Where the codes of 16 tracks begin, and those of the 16 to send for meanwhile."""
 
 # (roll, part): what each part of the inner product adds to a roll's cosine. Half an octave more
 # leaves the three even bands as they are and negates the odd ones, so six rolls are enough.
@@ -33,31 +31,39 @@ _PHASES = WAVES[: PITCHES // 2]
 class Probes(NamedTuple):
     """Some queries' codes, as the kernels take them."""
 
-    factors: I32
-    """(query, word, part): the pairs that a track's word is multiplied by, for track × query*."""
+    pairs: I16
+    """(query, word, part, 2): what a track's word is multiplied by, for track × query*."""
     phases: F32
-    values: F32
     scales: F32
 
     @classmethod
     def of(cls, codes: Sequence[I16]) -> "Probes":
-        words = np.array(codes, np.int16)
-        pairs = words[:, :SCALE_WORD].view(np.int8).reshape(len(words), -1, 2).astype(np.int16)
-        factors = np.stack([pairs, pairs[..., ::-1] * np.array([-1, 1], np.int16)], axis=2)
-        factors[:, :CHANNELS] = pairs[:, :CHANNELS, None] * np.eye(2, dtype=np.int16)
-        phases = _PHASES * words[:, SCALE_WORD, None, None] * SCALE_UNIT**2
-        return cls(
-            factors.reshape(len(words), -1, 4).view(np.int32),
-            phases.astype(np.float32),
-            pairs.reshape(len(words), -1).astype(np.float32),
-            words[:, SCALE_WORD] * np.float32(SCALE_UNIT),
-        )
+        return cls(*_probes(np.array(codes, np.int16), _PHASES))
+
+
+@kernel
+def _probes(codes: I16, waves: F64) -> tuple[I16, F32, F32]:
+    pairs = np.empty((len(codes), SCALE_WORD, 2, 2), np.int16)
+    phases = np.empty((len(codes), PITCHES // 2, PITCHES), np.float32)
+    scales = np.empty(len(codes), np.float32)
+    for query, code in enumerate(codes):
+        for word in range(SCALE_WORD):
+            real, imaginary = np.int8(code[word]), np.int8(code[word] >> 8)
+            # The first band's two frequencies are both real.
+            is_complex = word >= CHANNELS
+            pairs[query, word, 0, 0], pairs[query, word, 0, 1] = real, imaginary * is_complex
+            pairs[query, word, 1, 0] = -imaginary * is_complex
+            pairs[query, word, 1, 1] = real if is_complex else imaginary
+        scales[query] = code[SCALE_WORD] * SCALE_UNIT
+        for roll, part in np.ndindex(waves.shape):
+            phases[query, roll, part] = waves[roll, part] * code[SCALE_WORD] * SCALE_UNIT**2
+    return pairs, phases, scales
 
 
 def every_cost(entries: Entries, passing: Bool, probes: Probes) -> list[tuple[F32, U8]]:
     """Each query's costs and rolls, by catalog row. Those that do not pass are undefined."""
     wanted, rows = entries.wanted(passing), len(passing)
-    costs = np.empty((len(probes.factors), len(wanted.entries)), np.float32)
+    costs = np.empty((len(probes.pairs), len(wanted.entries)), np.float32)
     rolls, addresses = np.empty(costs.shape, np.uint8), entries.codes.addresses
     wanted.scan(
         lambda start, stop: _scan(addresses, wanted.firsts[start:stop], probes, costs, rolls)
@@ -79,31 +85,30 @@ def _keep_best_windows(owners: I64, wanted: Bool, costs: F32, rolls: U8) -> None
 
 
 @inlined
-def _times(pairs: simd.Vector, factor: int) -> simd.Vector:
-    return simd.pair_products(
-        pairs, simd.reinterpret(simd.splat(factor, np.int32, BLOCK), np.int16)
-    )
+def _times(words: simd.Vector, pairs: I16, at: int) -> simd.Vector:
+    pair = simd.lane(simd.load(pairs, at, np.int32, 1), 0)
+    return simd.pair_products(words, simd.reinterpret(simd.splat(pair, np.int32, BLOCK), np.int16))
 
 
 @inlined
-def _add_word(codes: I16, block: Blocks, factors: I32, query: int, word: int, sums: Sums) -> Sums:
-    simd.prefetch(codes, block[1] + word * BLOCK)
-    pairs = simd.convert(simd.load(codes, block[0] + word * BLOCK, np.int8, 32), np.int16)
-    real, imaginary = _times(pairs, factors[query, word, 0]), _times(pairs, factors[query, word, 1])
-    return sums[0] + real, sums[1] + imaginary
+def _add_word(codes: I16, ahead: int, pairs: I16, query: int, word: int, sums: Sums) -> Sums:
+    simd.prefetch(codes, ahead + word * BLOCK)
+    words = simd.convert(simd.load(codes, word * BLOCK, np.int8, 32), np.int16)
+    at = 4 * (query * SCALE_WORD + word)
+    return sums[0] + _times(words, pairs, at), sums[1] + _times(words, pairs, at + 2)
 
 
 @inlined
-def _multiply(codes: I16, block: Blocks, factors: I32, query: int, products: F32) -> None:
+def _multiply(codes: I16, ahead: int, pairs: I16, query: int, products: F32) -> None:
     """The parts of the inner products of 16 tracks with one query."""
     zero = simd.splat(0, np.int32, BLOCK)
     for band in range(BANDS):
         # Three sums at a time, as each addition would otherwise wait for the last.
         first = second = third = (zero, zero)
         for word in range(band * CHANNELS, (band + 1) * CHANNELS, 3):
-            first = _add_word(codes, block, factors, query, word, first)
-            second = _add_word(codes, block, factors, query, word + 1, second)
-            third = _add_word(codes, block, factors, query, word + 2, third)
+            first = _add_word(codes, ahead, pairs, query, word, first)
+            second = _add_word(codes, ahead, pairs, query, word + 1, second)
+            third = _add_word(codes, ahead, pairs, query, word + 2, third)
         for part in range(2):
             total = simd.convert(first[part] + second[part] + third[part], np.float32)
             simd.store(products, (2 * band + part) * BLOCK, total)
@@ -118,9 +123,9 @@ def _turned(products: F32, phases: F32, query: int, roll: int, first_part: int) 
 
 
 @inlined
-def _word(codes: I16, block: Blocks, word: int) -> simd.Vector:
-    simd.prefetch(codes, block[1] + word * BLOCK)
-    return simd.convert(simd.load(codes, block[0] + word * BLOCK, np.int16, BLOCK), np.float32)
+def _word(codes: I16, ahead: int, word: int) -> simd.Vector:
+    simd.prefetch(codes, ahead + word * BLOCK)
+    return simd.convert(simd.load(codes, word * BLOCK, np.int16, BLOCK), np.float32)
 
 
 @inlined
@@ -130,8 +135,8 @@ def _score_block(
     """The costs and rolls of the block that holds an entry. That of a `later` one is sent for."""
     address = addresses[entry // BLOCK]
     codes = simd.words_at(address)
-    block = 0, (addresses[later // BLOCK] - address) // 2
-    _multiply(codes, block, probes.factors, query, products)
+    ahead = (addresses[later // BLOCK] - address) // 2
+    _multiply(codes, ahead, probes.pairs, query, products)
     best = simd.splat(-np.inf, np.float32, BLOCK)
     best_roll = simd.splat(0, np.int32, BLOCK)
     for roll in range(PITCHES // 2):
@@ -141,7 +146,7 @@ def _score_block(
             best_roll = simd.where_greater(cosine, best, turn, best_roll)
             best = simd.maximum(best, cosine)
     # With one product in the difference, every kernel fuses it alike.
-    costs = _word(codes, block, HUB_WORD) - best * (_word(codes, block, SCALE_WORD) / HUB_UNIT)
+    costs = _word(codes, ahead, HUB_WORD) - best * (_word(codes, ahead, SCALE_WORD) / HUB_UNIT)
     return costs * HUB_UNIT, simd.convert(best_roll, np.uint8)
 
 
@@ -160,12 +165,12 @@ def _scan(addresses: I64, firsts: I64, probes: Probes, costs: F32, rolls: U8) ->
 def rescore(
     addresses: I64,
     entries: I64,
-    start: int,
-    stop: int,
     probes: Probes,
     query: int,
     costs: F32,
     rolls: U8,
+    start: int,
+    stop: int,
 ) -> None:
     """The costs and rolls of some of the entries, which may lie anywhere."""
     products, scored = np.empty(PITCHES * BLOCK, np.float32), -1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, I32, I64, U8, Bool
+from coversieve.arrays import F32, I32, I64, U8, Array, Bool
 from coversieve.kernels import simd
 from coversieve.kernels.gemm_int16 import on_cache_line
 from coversieve.kernels.jit import inlined, kernel
@@ -20,6 +20,7 @@ from coversieve.models.sketch import (
     LINES,
     LINES_PER_BAND,
     MASKS,
+    QUAD,
     SHIFTS,
     SKETCH_QUADS,
     Quads,
@@ -35,7 +36,7 @@ _LEVELS_PER_COST = 200
 # More than float32 rounding can take from a cost.
 _ROUNDING = 2e-5
 # How many standard deviations of a sketch's error are taken off its estimate.
-_DEVIATIONS = 1.6
+_DEVIATIONS = 1.5
 
 _LINE = 2 * BLOCK
 """The words in a cache line."""
@@ -47,8 +48,8 @@ _SINE = np.float32(3**0.5 / 2)
 class _Weights(NamedTuple):
     """For each query, what turns an entry's bytes into its level."""
 
-    factors: I32
-    """(query, band, quad, part): four signed bytes."""
+    factors: Array
+    """(query, band, quad, part, 4) signed bytes."""
     sums: I32
     """(query, band, part): the product with bytes that are all 0."""
     gains: F32
@@ -58,34 +59,46 @@ class _Weights(NamedTuple):
 def levels_of(source: Source, wanted: Wanted, probes: Probes) -> U8:
     """(query, 16 × place in `wanted.firsts`)."""
     weights = _weights(source.quads, probes)
-    levels = np.empty((len(probes.factors), len(wanted.firsts) * BLOCK), np.uint8)
+    levels = np.empty((len(probes.pairs), len(wanted.firsts) * BLOCK), np.uint8)
     wanted.scan(partial(_scan, source.addresses, source.words, *wanted, weights, levels))
     return levels
 
 
-@inlined
+@kernel
 def level_of(cost: float) -> int:
     return int(min(max((cost - _LOWEST_COST) * _LEVELS_PER_COST, 0), UNWANTED - 1))
 
 
+@kernel
 def _weights(quads: Quads, probes: Probes) -> _Weights:
-    queries = len(probes.factors)
-    pairs = probes.factors.view(np.int16).reshape(queries, -1, 2, 2)
-    by_value = pairs.transpose(0, 1, 3, 2).reshape(queries, -1, 2)
-    # (query, band, quad, part, byte)
-    own = by_value[:, quads.values].swapaxes(3, 4)
-    exact = own * quads.slopes[..., None, :]
-    # A code's largest value is 127, so for whole codes the unit is 1 and nothing is rounded.
-    units = np.abs(exact).max(axis=(1, 2, 3, 4), initial=1e-30, keepdims=True) / 127
-    factors = np.rint(exact / units)
-    sums = (own * quads.middles[..., None, :] / units - 128 * factors).sum(axis=(2, 4))
-    margins = _ROUNDING + _DEVIATIONS * probes.scales * np.sqrt(probes.values**2 @ quads.errors)
-    return _Weights(
-        factors.astype(np.int8, order="C").view(np.int32),
-        np.rint(sums).astype(np.int32, order="C"),
-        (units.ravel() * probes.scales * quads.scale_unit * _LEVELS_PER_COST).astype(np.float32),
-        ((-_LOWEST_COST - margins) * _LEVELS_PER_COST).astype(np.float32),
-    )
+    queries, count = len(probes.pairs), quads.values.shape[1]
+    factors = np.empty((queries, BANDS, count, 2, QUAD), np.int8)
+    sums, gains = np.empty((queries, BANDS, 2), np.int32), np.empty(queries, np.float32)
+    offsets, own = np.empty(queries, np.float32), np.empty((BANDS, count, 2, QUAD))
+    for query, pairs in enumerate(probes.pairs):
+        # A code's largest value is 127, so for whole codes the unit is 1 and nothing is rounded.
+        unit = 1e-30
+        for band, quad, part, byte in np.ndindex(own.shape):
+            place = quads.values[band, quad, byte]
+            own[band, quad, part, byte] = value = pairs[place // 2, part, place % 2]
+            unit = max(unit, abs(value) * quads.slopes[band, quad, byte] / 127)
+        for band, part in np.ndindex(BANDS, 2):
+            total = 0.0
+            for quad, byte in np.ndindex(count, QUAD):
+                in_units = own[band, quad, part, byte] / unit
+                factor = np.rint(in_units * quads.slopes[band, quad, byte])
+                factors[query, band, quad, part, byte] = factor
+                total += in_units * quads.middles[band, quad, byte] - 128 * factor
+            sums[query, band, part] = np.rint(total)
+        variance = 0.0
+        for place, error in enumerate(quads.errors):
+            # The real part's pair has the query's own values, but in the first band only one.
+            part = place % 2 if place < 2 * CHANNELS else 0
+            variance += error * float(pairs[place // 2, part, place % 2]) ** 2
+        margin = _ROUNDING + _DEVIATIONS * probes.scales[query] * np.sqrt(variance)
+        gains[query] = unit * probes.scales[query] * quads.scale_unit * _LEVELS_PER_COST
+        offsets[query] = (-_LOWEST_COST - margin) * _LEVELS_PER_COST
+    return _Weights(factors, sums, gains, offsets)
 
 
 @inlined
@@ -110,7 +123,7 @@ def _quads(own: I64, tile: I32, sketched: bool, band: int, quad: int, block: int
 
 
 @inlined
-def _int_at(array: I32, position: int) -> int:
+def _int_at(array: Array, position: int) -> int:
     value: int = simd.lane(simd.load(array, position, np.int32, 1), 0)
     return value
 
@@ -132,8 +145,8 @@ def _multiply_band(
         simd.splat(_int_at(weights.sums, at + 1), np.int32, BLOCK),
     )
     for quad in range(count):
-        real = _int_at(weights.factors, at * count + 2 * quad)
-        imaginary = _int_at(weights.factors, at * count + 2 * quad + 1)
+        real = _int_at(weights.factors, (at * count + 2 * quad) * QUAD)
+        imaginary = _int_at(weights.factors, (at * count + 2 * quad + 1) * QUAD)
         a = _add(a, _quads(own, tile, sketched, band, quad, 0), real, imaginary)
         b = _add(b, _quads(own, tile, sketched, band, quad, 1), real, imaginary)
         c = _add(c, _quads(own, tile, sketched, band, quad, 2), real, imaginary)
