@@ -63,7 +63,7 @@ def in_turns(measures, runs=5):
 
 def with_spread(figures, unit=""):
     """Their median, least and greatest."""
-    digits = 2 if np.median(figures) < 3 else 1 if np.median(figures) < 30 else 0
+    digits = 0 if not 0 < np.median(figures) < 30 else 2 if np.median(figures) < 3 else 1
     middle, least, most = (f"{each:,.{digits}f}" for each in np.quantile(figures, (0.5, 0, 1)))
     return f"{middle}{unit} ({least}–{most})"
 

@@ -108,7 +108,7 @@ def main():
             time.sleep(2)
             return found
 
-        capacity = run(64)["answered a second"]
+        capacity = max(run(64, 2)["answered a second"] for _ in range(2))
         loads = {f"{count} at a time": partial(run, count) for count in (1, 64)}
         rows = in_turns(loads | {"overload": overload, "8, 2 s later": partial(run, 8)}, RUNS)
         columns = list(rows["overload"][0])

@@ -81,7 +81,7 @@ class Entries:
         return Wanted(entries, np.append(firsts, firsts[-1:].repeat(-len(firsts) % TILE)))
 
     def sketches(self) -> Source:
-        """Made on first use, which takes about as long as two scans, and kept in memory."""
+        """Made on first use, which takes as long as several scans, and kept in memory."""
         with _SKETCHING:
             if self._sketches is None:
                 if self._descriptor not in _SKETCHERS:

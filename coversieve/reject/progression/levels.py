@@ -91,10 +91,10 @@ def _weights(quads: Quads, probes: Probes) -> _Weights:
                 total += in_units * quads.middles[band, quad, byte] - 128 * factor
             sums[query, band, part] = np.rint(total)
         variance = 0.0
-        for place, error in enumerate(quads.errors):
+        for at, error in enumerate(quads.errors):
             # The real part's pair has the query's own values, but in the first band only one.
-            part = place % 2 if place < 2 * CHANNELS else 0
-            variance += error * float(pairs[place // 2, part, place % 2]) ** 2
+            part = at % 2 if at < 2 * CHANNELS else 0
+            variance += error * float(pairs[at // 2, part, at % 2]) ** 2
         margin = _ROUNDING + _DEVIATIONS * probes.scales[query] * np.sqrt(variance)
         gains[query] = unit * probes.scales[query] * quads.scale_unit * _LEVELS_PER_COST
         offsets[query] = (-_LOWEST_COST - margin) * _LEVELS_PER_COST
