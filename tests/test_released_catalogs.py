@@ -13,7 +13,7 @@ import pytest
 from xxhash import xxh3_128_hexdigest
 
 from coversieve import Catalog, CatalogError, DamagedCatalogError
-from coversieve.extract import FEATURES
+from coversieve.extract.progression import PROGRESSION
 from coversieve.extract.stored import model_of
 from coversieve.store.files import map_arrays, write_arrays
 from coversieve.store.manifest import FORMAT, MANIFEST, read_fields
@@ -150,7 +150,7 @@ def test_only_descriptors_that_heard_noise_are_computed_again(song_catalog, tmp_
     as_format_2(folder)
     assert upgraded(folder).computed == {"own_bag": 3, "music": 3, "progression": 1, "windows": 3}
     codes = [
-        read_rows(each, FEATURES[-1], each.rows_of(list(pads)))["progression"]
+        read_rows(each, PROGRESSION, each.rows_of(list(pads)))["progression"]
         for each in (fresh, Catalog.open(folder).snapshot)
     ]
     assert not codes[1][:2].any()
