@@ -48,9 +48,13 @@ class Window(NamedTuple):
     def length(self) -> int:
         return self.stop - self.start
 
+    def within(self, other: "Window") -> "Window":
+        """Its length is 0 or less if the two do not meet."""
+        return Window(max(self.start, other.start), min(self.stop, other.stop))
+
     def overlap(self, other: "Window") -> float:
         """As a share of all that the two span."""
-        shared = min(self.stop, other.stop) - max(self.start, other.start)
+        shared = self.within(other).length
         return max(shared, 0) / max(self.length + other.length - shared, 1)
 
 
@@ -73,6 +77,10 @@ class Cuts(NamedTuple):
             places[resumed // 2] = resumed
         peaks = _peaks(strengths)
         log_odds = (strengths[peaks] - _EVEN_STRENGTH) / _STRENGTH_UNIT
+        # On the slope of a stronger cut, one is no likelier than anywhere else.
+        log_odds[
+            strengths[peaks] < np.maximum(strengths[peaks - 1], strengths[peaks + 1])
+        ] = -np.inf
         inner = cls(frames, places[peaks], log_odds.clip(_LEAST_LOG_ODDS, _MOST_LOG_ODDS))
         return inner.within(Window(0, len(frames)))
 

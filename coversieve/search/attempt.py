@@ -9,12 +9,12 @@ import numpy as np
 
 from coversieve.align.alignment import Alignment
 from coversieve.arrays import F64, I64
-from coversieve.models.score import SURE_PROBABILITY, log_probability
+from coversieve.models.score import log_probability
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.rerank import Scored
 from coversieve.search.tracks import TrackFeatures
 
-GLANCE = 40
+GLANCE = 32
 """Candidates for one of the many attempts that will mostly find nothing."""
 
 
@@ -26,11 +26,6 @@ class Attempt(NamedTuple):
     """The scores by harmony, each track on its own."""
     scored: Scored
 
-    @property
-    def is_sure(self) -> bool:
-        """Of some other version. A copy does not show that the song has none."""
-        return bool((self.scored.probabilities[self.scored.is_witness] >= SURE_PROBABILITY).any())
-
     def doubted(self, doubt: float) -> "Attempt":
         return self._replace(scored=replace(self.scored, prior=self.scored.prior - doubt))
 
@@ -38,11 +33,13 @@ class Attempt(NamedTuple):
 class Finder(Protocol):
     """What excerpts are put to: a catalog, or the one track of a comparison."""
 
-    def attempts(self, excerpts: Sequence[Excerpt], *, glance: bool = False) -> list[Attempt]:
-        """One for each. They share what work they can."""
+    def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
+        """One for each, with at `most` so many candidates. They share what work they can."""
 
     def among(self, rows: I64) -> "Finder":
         """One that tries only these tracks, at the same odds."""
+
+    def without(self, rows: I64) -> "Finder": ...
 
 
 class Hit(NamedTuple):
@@ -74,12 +71,17 @@ class Hit(NamedTuple):
 
 
 def hits_of(attempts: Sequence[Attempt]) -> list[Hit]:
-    """Each track's best, best first. Ties keep the order of the shortlists."""
+    """Each track's best, best first. Ties keep the order of the shortlists.
+
+    A copy is at least as likely as any other version, however little of it there is to align.
+    """
     log_odds = np.concatenate([each.scored.scores + each.scored.prior for each in attempts])
     rows = np.concatenate([each.rows for each in attempts])
+    is_copy = np.concatenate([each.scored.copies.known() for each in attempts])
     numbers = np.repeat(np.arange(len(attempts)), [len(each.rows) for each in attempts])
     places = np.arange(len(rows)) - numbers.searchsorted(numbers)
-    order = np.argsort(-log_odds, kind="stable")
+    order = np.lexsort((-log_odds, ~is_copy))
     order = order[np.sort(np.unique(rows[order], return_index=True)[1])]
+    log_odds = np.maximum.accumulate(log_odds[order][::-1])[::-1]
     owners = map(attempts.__getitem__, numbers[order].tolist())
-    return [*map(Hit, owners, *(each[order].tolist() for each in (places, rows, log_odds)))]
+    return [*map(Hit, owners, places[order].tolist(), rows[order].tolist(), log_odds.tolist())]

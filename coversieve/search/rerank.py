@@ -7,7 +7,7 @@ import numpy as np
 
 from coversieve.arrays import F64, I64, Bool
 from coversieve.models.cuts import SONG_FRAMES
-from coversieve.models.score import CROWD, PAIR_PRIOR, log_probability
+from coversieve.models.score import CROWD, PAIR_PRIOR, SURE_PROBABILITY, log_probability
 from coversieve.search import evidence
 from coversieve.search.copies import Copies, may_be_copies, original_of
 from coversieve.search.overlap import Overlap
@@ -42,6 +42,11 @@ class Scored:
         return np.exp(log_probability(self.scores + self.prior))
 
     @property
+    def is_sure(self) -> bool:
+        """Of some other version. A copy does not show that the song has none."""
+        return bool((self.probabilities[self.is_witness] >= SURE_PROBABILITY).any())
+
+    @property
     def order(self) -> I64:
         """Places, best first. Ties keep the shortlist's order."""
         return np.argsort(-self.scores, kind="stable")
@@ -58,7 +63,7 @@ def rerank(
     """`doubt` lowers the prior. A query whose tempo was changed has no copies."""
     pairs = measure(query, shortlist)
     scores, keys = scores_of(pairs, shortlist), pairs.transposition
-    copies = Copies(query, shortlist.tracks, keys, may_be_copies(pairs) & is_as_played)
+    copies = Copies(query, shortlist.tracks, scores, keys, may_be_copies(pairs) & is_as_played)
     originals, is_witness = _originals(query, shortlist, among, scores, copies)
     prior, direct = prior_of(query, shortlist, among, scores[is_witness]), np.full(len(scores), -1)
     return Scored(
