@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coversieve.errors import InputError, MissingDataError
+from coversieve.errors import CoversieveError, InputError, MissingDataError
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
 from coversieve.formats import is_audio
@@ -45,7 +45,7 @@ from coversieve.search.hearing import Hearing
 from coversieve.search.match import excerpt_of, match
 from coversieve.search.overlap import Text
 from coversieve.search.timeline import timeline
-from coversieve.searcher import Asked, Searcher
+from coversieve.searcher import Asked, Resolved, Searcher, attempts
 from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
 from coversieve.store.snapshot import Snapshot
@@ -84,8 +84,18 @@ class Catalog(Searcher):
         return f"<Catalog {str(self.snapshot.folder)!r}: {len(self):,} tracks>"
 
     def run_prune(self, query: Asked, options: PruneOptions) -> PruneResult:
+        return self.pruner(query, options).result()
+
+    def run_prune_batch(
+        self, queries: Iterable[Resolved], options: PruneOptions
+    ) -> list[PruneResult | CoversieveError]:
+        pruners = attempts(lambda query: self.pruner(query, options), queries)
+        return list(attempts(Pruner.result, Pruner.in_shared_scans(pruners)))
+
+    def pruner(self, query: Asked, options: PruneOptions) -> Pruner:
+        """A prune that has yet to scan. It is no part of the public interface."""
         asked = self._query(query, options)
-        return Pruner(asked.hearing(excerpt_of(asked, options).track), options).result()
+        return Pruner(asked.hearing(excerpt_of(asked, options).track), options)
 
     def run_match(self, query: Asked, options: MatchOptions) -> MatchResult:
         result = match(self._query(query, options), options)
