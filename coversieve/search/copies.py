@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coversieve.align.alignment import Alignment
-from coversieve.arrays import F32, F64, I64, Bool
+from coversieve.arrays import F32, F64, I64, Array, Bool
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.cuts import LONGEST_WINDOW
 from coversieve.models.descriptor import NEAR_COPY
@@ -78,7 +78,10 @@ def original_of(shortlist: Shortlist, place: int, better: list[int], wholes: lis
 
 
 def may_be_copies(pairs: PairFeatures) -> Bool:
+    return are_near_enough(pairs.cosine, pairs.query_frames, pairs.track_frames)
+
+
+def are_near_enough(cosine: F32, frames: Array | int, other_frames: Array) -> Bool:
     """Copies of one length are near by descriptor, and an excerpt the less so the shorter it is."""
-    lengths = pairs.query_frames, pairs.track_frames
-    share = np.minimum(*lengths) / np.maximum(*lengths)
-    return np.asarray(pairs.cosine >= _LEAST_COSINE * share**0.75)
+    share = np.minimum(frames, other_frames) / np.maximum(frames, other_frames)
+    return np.asarray(cosine >= _LEAST_COSINE * share**0.75)

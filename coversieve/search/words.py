@@ -23,7 +23,26 @@ def weigh_words(
     `nearness` is for a query that is only words, which no harmony helps to put in order.
     """
     weights, log_odds = scored.shortlist.model.words, scored.scores + scored.prior
-    shares, is_broad = np.zeros(len(log_odds)), np.zeros(len(log_odds), np.bool_)
+    shares, is_broad, overlaps = shares_of(heard, len(log_odds), weights, own_words, nearness)
+    shares = bounded(shares, log_odds, is_broad)
+    return replace(
+        scored,
+        scores=scored.scores + shares,
+        via=np.where((log_odds < 0) & (shares > 0), -1, scored.via),
+        lyrics={place: float(shares[place]) for place in heard},
+        overlaps=overlaps,
+    )
+
+
+def shares_of(
+    heard: Heard,
+    places: int,
+    weights: dict[str, float],
+    own_words: Text | None,
+    nearness: F32 | None = None,
+) -> tuple[F64, Bool, dict[int, Overlap]]:
+    """What the words alone say at each place, whether more than one passage does, and which."""
+    shares, is_broad = np.zeros(places), np.zeros(places, np.bool_)
     shares[list(heard)] = LEAST_SHARE
     read = {place: overlap for place, overlap in heard.items() if overlap}
     own = {at: Overlap.of(own_words, read[at].track) for at in read} if own_words else read
@@ -32,17 +51,10 @@ def weigh_words(
         is_broad[place] = shares[place] > 0 and overlap.is_broad()
     if nearness is not None and len(nearness):
         shares += _RARITY_WEIGHT * (nearness - nearness.max())
-    shares = _bounded(shares, log_odds, is_broad)
-    return replace(
-        scored,
-        scores=scored.scores + shares,
-        via=np.where((log_odds < 0) & (shares > 0), -1, scored.via),
-        lyrics={place: float(shares[place]) for place in heard},
-        overlaps=own if nearness is None else read,
-    )
+    return shares, is_broad, own if nearness is None else read
 
 
-def _bounded(shares: F64, log_odds: F64, is_broad: Bool) -> F64:
+def bounded(shares: F64, log_odds: F64, is_broad: Bool) -> F64:
     """Other words unmake no cover, and one shared passage makes none."""
     short_of_cover = log_probability(log_odds + shares + PASSAGE_MARGIN) - PASSAGE_MARGIN - log_odds
     in_doubt = np.where(is_broad | (shares <= 0), shares, np.maximum(short_of_cover, 0))
