@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from coversieve.dedupe.clustering import cluster
+from coversieve.dedupe.jobs import Runner, on_threads
 from coversieve.dedupe.naming import named
 from coversieve.dedupe.nesting import nested
 from coversieve.dedupe.pairs import Pairs, find_pairs
+from coversieve.dedupe.run import Run, Tracks
+from coversieve.dedupe.saved import Saved
 from coversieve.formats.dedupe_table import new_work_id
 from coversieve.options import DedupeOptions
 from coversieve.progress import Progress
@@ -61,13 +65,28 @@ def disagreements(works: Iterable[Work]) -> list[Disagreement]:
     return found
 
 
-def dedupe(snapshot: Snapshot, progress: Progress, options: DedupeOptions) -> list[Work]:
-    """Every track is in one work. Larger works come first, and all else goes by ID."""
-    return grouped(snapshot, find_pairs(snapshot, progress, options.shortlist))
+def dedupe(
+    snapshot: Snapshot,
+    progress: Progress,
+    options: DedupeOptions,
+    state: Path | None = None,
+    runner: Runner = on_threads,
+) -> list[Work]:
+    """Every track is in one work. Larger works come first, and all else goes by ID.
+
+    Work that is saved in the folder `state` is not done again.
+    """
+    if not snapshot.size:
+        return []
+    tracks, saved = Tracks.of(snapshot), Saved(state, snapshot.model_name, progress)
+    pairs = find_pairs(Run(snapshot, tracks, progress, saved, runner), options.shortlist)
+    saved.forget_unused()
+    progress.stage("Grouping")
+    return grouped(snapshot, pairs)
 
 
 def grouped(snapshot: Snapshot, pairs: Pairs) -> list[Work]:
-    original, (containers, songs, links) = pairs.originals, nested(pairs)
+    original, (containers, songs, links) = pairs.originals.tolist(), nested(pairs)
     copies: defaultdict[int, list[int]] = defaultdict(list)
     recordings: defaultdict[int, list[list[int]]] = defaultdict(list)
     for rank, first in enumerate(original):

@@ -1,67 +1,155 @@
 """Joins items into groups along their links, so that no one item chains two groups together."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from coversieve.arrays import F64, I64, Array
+from coversieve.kernels.jit import kernel
 
 LEAST_LINK = 0.5
-"""The probability from which a pair can bring two groups together."""
-LEAST_SUPPORT = 0.05
-"""The mean probability that the other pairs between those groups must then have."""
+"""The probability from which a pair alone can bring two groups together."""
+FAINTEST_LINK = 0.003
+"""Below this, a pair counts for nothing."""
 
 Links = dict[tuple[int, int], float]
 
 
+class Rule(NamedTuple):
+    lift: float = 30.0
+    """Beside others that lead from one item to a group, a link has so many times its own odds.
+
+    Between two groups it is shared among the smaller one's items, since each could have had a
+    sure link, and one wrong join makes that many more wrong pairs.
+    """
+    least_support: float = 0.1
+    """The mean that those links must have, without the one item that adds most to it."""
+    most_counted: int = 6
+    """No item is aligned with all of a large group, so that counts as so many."""
+    least_total: float = 1.0
+    """What they must add up to, if none is sure enough alone."""
+
+
+RULE = Rule()
+
+
 def cluster(links: Links, items: Iterable[int]) -> list[list[int]]:
+    ends = np.fromiter(chain.from_iterable(links), np.int64).reshape(-1, 2)
+    items, groups = sorted(items), defaultdict(list)
+    chances, size = np.fromiter(links.values(), np.float64), max(items, default=0) + 1
+    heads = heads_of(ends[:, 0], ends[:, 1], chances, size)
+    for item, head in zip(items, heads[items].tolist(), strict=True):
+        groups[head].append(item)
+    return list(groups.values())
+
+
+def heads_of(firsts: Array, seconds: Array, chances: F64, size: int) -> I64:
+    """For each item: one that stands for its group. No pair may be given twice."""
+    kept = np.flatnonzero(chances >= FAINTEST_LINK)
+    kept = kept[np.lexsort((seconds[kept], firsts[kept], -chances[kept]))]
+    ends = np.stack([firsts[kept], seconds[kept]], axis=1, dtype=np.int64)
+    return _heads(ends, chances[kept], size, RULE)
+
+
+def least_links(smaller: Array, larger: Array) -> F64:
+    """With fewer links than this, two groups of these sizes never join."""
+    return np.asarray(RULE.least_support * smaller * np.minimum(larger, RULE.most_counted))
+
+
+@kernel
+def join(heads: I64, following: I64, counts: I64, small: int, large: int) -> None:
+    """A group is a ring of items that follow each other, and is counted at its head."""
+    item = small
+    for _ in range(counts[small]):
+        heads[item], item = large, following[item]
+    following[small], following[large] = following[large], following[small]
+    counts[large] += counts[small]
+
+
+@kernel
+def _heads(ends: I64, chances: F64, size: int, rule: Rule) -> I64:
     """Join groups along the surest links first, wherever more than one item ties them together."""
-    around: dict[int, dict[int, float]] = defaultdict(dict)
-    for (first, second), chance in links.items():
-        around[first][second] = around[second][first] = chance
-    strong = sorted((-chance, *pair) for pair, chance in links.items() if chance >= LEAST_LINK)
-    groups, refused, joined = _Groups(), set(), True
-    while joined:
-        joined = False
-        for _, first, second in strong:
-            ours, theirs = groups.of(first), groups.of(second)
-            state = (ours[0], len(ours), theirs[0], len(theirs))
-            if ours is not theirs and state not in refused:
-                if _support(ours, theirs, around) >= LEAST_SUPPORT:
-                    groups.join(first, second)
+    starts, others, weights = _around(ends, chances, size)
+    heads, following, counts = np.arange(size), np.arange(size), np.ones(size, np.int64)
+    refused, sums = {(-1, -1): -1}, np.zeros(size)
+    # Faint links wait until the sure ones have joined all that they can.
+    for usable in (np.count_nonzero(chances >= LEAST_LINK), len(ends)):
+        joined = True
+        while joined:
+            joined = False
+            for link in range(usable):
+                small, large = heads[ends[link, 0]], heads[ends[link, 1]]
+                if counts[small] > counts[large]:
+                    small, large = large, small
+                few, many, pair = counts[small], counts[large], (small, large)
+                if small == large or (pair in refused and refused[pair] == few + many):
+                    continue
+                total, ours, theirs = _ties(
+                    starts, others, weights, heads, following, pair, sums, max(rule.lift / few, 1)
+                )
+                is_sure = chances[link] >= LEAST_LINK
+                if (is_sure or total >= rule.least_total) and (
+                    _is_supported(total - ours, few - 1, many, rule)
+                    and _is_supported(total - theirs, few, many - 1, rule)
+                ):
+                    join(heads, following, counts, small, large)
                     joined = True
                 else:
-                    refused.add(state)
-    return sorted(sorted(groups.of(item)) for item in items if item == groups.of(item)[0])
+                    refused[pair] = few + many
+    return heads
 
 
-def _support(ours: list[int], theirs: list[int], around: dict[int, dict[int, float]]) -> float:
-    """The mean link between two groups, without whichever one item adds most to it.
-
-    A medley resembles two songs, and must not make them one.
-    """
-    small, large = sorted((ours, theirs), key=len)
-    members = set(large)
-    sums: Counter[int] = Counter()
-    for item in small:
-        for other, chance in around[item].items():
-            if other in members:
-                sums.update({item: chance, other: chance})
-    total = sum(sums[item] for item in small)
-    without_one = [
-        (total - max(sums[item] for item in group)) / ((len(group) - 1) * len(other))
-        for group, other in ((small, large), (large, small))
-        if len(group) > 1
-    ]
-    return min(without_one, default=total)
+@kernel
+def _is_supported(total: float, ours: int, theirs: int, rule: Rule) -> bool:
+    """A medley resembles two songs, and must not make them one."""
+    pairs = min(ours, theirs) * min(max(ours, theirs), rule.most_counted)
+    return pairs == 0 or total >= rule.least_support * pairs
 
 
-class _Groups:
-    def __init__(self) -> None:
-        self._group_of: dict[int, list[int]] = {}
+@kernel
+def _around(ends: I64, chances: F64, size: int) -> tuple[I64, I64, F64]:
+    """Where each item's links begin, whom they lead to, and what they weigh."""
+    starts = np.zeros(size + 2, np.int64)
+    for item in ends.ravel():
+        starts[item + 2] += 1
+    starts = starts.cumsum()
+    others, weights = np.empty(ends.size, np.int64), np.empty(ends.size)
+    for link, chance in enumerate(chances):
+        for side in range(2):
+            at = starts[ends[link, side] + 1]
+            others[at], weights[at] = ends[link, 1 - side], chance
+            starts[ends[link, side] + 1] += 1
+    return starts, others, weights
 
-    def of(self, item: int) -> list[int]:
-        return self._group_of.get(item) or [item]
 
-    def join(self, first: int, second: int) -> None:
-        small, large = sorted((self.of(first), self.of(second)), key=len)
-        if small is not large:
-            large += small
-            self._group_of |= dict.fromkeys([large[0], *small], large)
+@kernel
+def _ties(
+    starts: I64,
+    others: I64,
+    weights: F64,
+    heads: I64,
+    following: I64,
+    groups: tuple[int, int],
+    sums: F64,
+    lift: float,
+) -> tuple[float, float, float]:
+    """The sum of the links between two groups, and the most that one item of each adds to it."""
+    (small, large), total, ours, theirs = groups, 0.0, 0.0, 0.0
+    item, reached = small, []
+    while True:
+        own = 0.0
+        for at in range(starts[item], starts[item + 1]):
+            if heads[others[at]] == large:
+                weight = lift * weights[at] / (1 + (lift - 1) * weights[at])
+                own += weight
+                sums[others[at]] += weight
+                reached.append(others[at])
+        total, ours, item = total + own, max(ours, own), following[item]
+        if item == small:
+            break
+    for other in reached:
+        theirs, sums[other] = max(theirs, sums[other]), 0
+    return total, ours, theirs

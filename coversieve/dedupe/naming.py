@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from coversieve.dedupe.clustering import LEAST_LINK, Links, cluster
+from coversieve.dedupe.clustering import FAINTEST_LINK, LEAST_LINK, Links, cluster
 
 Songs = Mapping[int, Sequence[Sequence[int]]]
 """For each track that has a say in the grouping: the recordings that follow it, as their tracks."""
@@ -28,7 +28,7 @@ def named(given: Sequence[str], songs: Songs, links: Links, groups: list[list[in
     works = {song: work for song in songs if (work := _commonest(given[t] for t in tracks[song]))}
     around: defaultdict[int, dict[int, float]] = defaultdict(dict)
     for (first, second), chance in links.items():
-        if chance >= LEAST_LINK:
+        if chance >= FAINTEST_LINK:
             around[first][second] = around[second][first] = chance
     # Only labelled tracks are heard here, so that no other can chain two works.
     sizes = Counter(given)
@@ -46,7 +46,8 @@ def named(given: Sequence[str], songs: Songs, links: Links, groups: list[list[in
                     naming.work_ids[track] = given[track] or own
     for song in songs.keys() - works.keys():
         own = naming.work_ids[song]
-        rivals = {s: c for s, c in around[song].items() if s in works and own not in heard_with[s]}
+        sure = {s: c for s, c in around[song].items() if s in works and c >= LEAST_LINK}
+        rivals = {s: c for s, c in sure.items() if own not in heard_with[s]}
         if rival := _strongest(rivals, works):
             naming.strays |= dict.fromkeys(tracks[song], rival)
     return naming

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from coversieve.dedupe.clustering import LEAST_LINK, Links
-from coversieve.dedupe.pairs import Pairs, Part, Rest
+from coversieve.dedupe.comparison import Rest
+from coversieve.dedupe.pairs import Pairs, Part
 
 _LEAST_SHARE = 0.75
 """A track that is shorter than this share of an album is like one of its songs, not like it."""
@@ -23,7 +24,7 @@ class Nesting(NamedTuple):
 
 
 def nested(pairs: Pairs) -> Nesting:
-    original, frames = pairs.originals, pairs.frames
+    original, frames = pairs.originals.tolist(), pairs.frames.tolist()
     held: defaultdict[int, dict[int, Part]] = defaultdict(dict)
     for (short, long), part in pairs.parts.items():
         if frames[original[short]] < frames[original[long]]:
@@ -40,9 +41,11 @@ def nested(pairs: Pairs) -> Nesting:
 
     links: Links = {}
     likest: dict[int, tuple[float, int]] = {}
-    for pair, chance in pairs.links.items():
-        ends = (songs.get(original[rank], original[rank]) for rank in pair)
-        short, long = sorted(ends, key=lambda rank: (frames[rank], rank))
+    song_of = [songs.get(first, first) for first in original]
+    for one, other, chance in zip(*pairs.ends.T.tolist(), pairs.chances.tolist(), strict=True):
+        short, long = song_of[one], song_of[other]
+        if (frames[short], short) > (frames[long], long):
+            short, long = long, short
         if short != long and (short in albums) == (long in albums):
             links[short, long] = max(links.get((short, long), 0), chance)
         elif (

@@ -1,49 +1,26 @@
-"""Matches every track of a catalog with the others, for copies, parts and versions."""
+"""Decides which pairs of a catalog to align, and how likely each is to be two versions."""
 
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.align.alignment import Alignment
-from coversieve.arrays import F64, I64
-from coversieve.dedupe.clustering import LEAST_LINK, Links
+from coversieve.arrays import F32, F64, I32, I64, Array, Bool
+from coversieve.dedupe.clustering import FAINTEST_LINK, LEAST_LINK, heads_of, least_links
+from coversieve.dedupe.compared import Compared
+from coversieve.dedupe.comparison import Kin, Rest
+from coversieve.dedupe.recordings import NEAREST, Recordings, find_recordings
+from coversieve.dedupe.run import Run
+from coversieve.dedupe.shortlists import shortlists
+from coversieve.dedupe.words import heard
 from coversieve.extract.query import Query
 from coversieve.extract.stored import model_of
-from coversieve.kernels.pool import parallel_map
-from coversieve.kernels.sharing import map_batched
-from coversieve.models.cuts import LONGEST_WINDOW
-from coversieve.models.score import COVER_PROBABILITY
-from coversieve.options import DEFAULT_MATCHER, MatchOptions
-from coversieve.progress import Progress
-from coversieve.search.attempt import Attempt
-from coversieve.search.excerpt import Excerpt
-from coversieve.search.finder import CatalogFinder, Found
-from coversieve.search.rerank import Scored, rerank
-from coversieve.search.same_recording import as_copy
-from coversieve.search.shortlist import CLIP_FRAMES, QUERY, alignments, prepare
-from coversieve.search.tracks import TrackFeatures, of_chroma, of_query
-from coversieve.store.snapshot import Snapshot
-from coversieve.track import FRAME_RATE
+from coversieve.extract.windows import further_songs
+from coversieve.models.score import CROWD, log_probability
+from coversieve.options import DEFAULT_MATCHER
+from coversieve.search.words import bounded
 
-_NEGLIGIBLE = 0.02
-_MOST_LEFT_OVER, _MOST_SHARE_LEFT_OVER = 20 * FRAME_RATE, 0.1
-"""Of a track's music outside what it shares, if it is to count as shared whole."""
-_SHORTEST_SONG = 45 * FRAME_RATE
-_MOST_CLIP_SHARE = 0.45
-_LEAST_SHARED = 0.4
-"""Of both tracks. A link through less, as to a medley, gives way to the others."""
-
-
-class Rest(Enum):
-    """What a track holds beside the part that is another track."""
-
-    SAME_SONG = auto()
-    PROBABLY_SAME_SONG = auto()
-    """It is unlike the part, but that is more of a length with a clip than with a song."""
-    OTHER_SONGS = auto()
+_LEAST_CLOSENESS = 0.03
+"""Of a cosine less both hub terms. Far down a shortlist, hardly any pair below it is a link."""
 
 
 class Part(NamedTuple):
@@ -52,120 +29,126 @@ class Part(NamedTuple):
     rest: Rest
 
 
-@dataclass
-class Pairs:
+class Pairs(NamedTuple):
     """Tracks go by the rank of their ID, so that nothing depends on the order of indexing."""
 
-    originals: list[int]
+    originals: I32
     """For each track: the first that is the same from end to end, which may be itself."""
-    frames: dict[int, int] = field(default_factory=dict)
-    """How much music each of the originals has."""
-    links: Links = field(default_factory=dict)
-    """The probability of being versions, wherever it is not negligible."""
-    parts: dict[tuple[int, int], Part] = field(default_factory=dict)
+    frames: I32
+    """How much music each track has."""
+    ends: I32
+    chances: F64
+    """The probability that two `ends` are versions, wherever it is not negligible."""
+    parts: dict[tuple[int, int], Part]
     """For a track and a longer one that holds it."""
 
 
-def find_pairs(snapshot: Snapshot, progress: Progress, shortlist: int) -> Pairs:
-    """A track that is known to be a copy is not matched again, and so is no step of a chain."""
-    pairs, options = Pairs(list(range(snapshot.size))), MatchOptions(shortlist=shortlist)
+def find_pairs(run: Run, shortlist: int) -> Pairs:
+    """In rounds, each of which aligns only the pairs that may still join two groups."""
+    ranks = np.arange(run.snapshot.size, dtype=np.int32)
+    lists = shortlists(run, run.tracks.identical == ranks, min(shortlist, len(ranks)))
+    compared = Compared(run, lists["rank"][:, :NEAREST])
+    recordings = find_recordings(run, compared, lists)
+    others, is_news = recordings.others(lists)
+    owners, hubs = np.broadcast_to(recordings.wholes[:, None], others.shape), run.tracks.hubs
+    is_close = lists["cosine"] - hubs[:, None] - hubs[others] >= _LEAST_CLOSENESS
+    is_early, priors = is_news.cumsum(axis=1) <= CROWD, _Priors(run, recordings)
+    for is_wanted in (is_early, is_early | is_close):
+        # Until a track's crowd is known, it is taken to be the worst.
+        groups = _groups(compared, recordings, priors.log_odds(compared, priors.most_crowding))
+        is_due = _may_join(groups, owners, others, is_news & is_wanted)
+        compared.ask("Aligning tracks that are still apart", owners[is_due], others[is_due])
 
-    def searched(rank: int) -> Found | None:
-        if pairs.originals[rank] != rank:
-            return None
-        query = Query.of(snapshot, int(snapshot.id_order.rows[rank]))
-        # An album is aligned whole, since a link through one of its songs must count for little.
-        finder = CatalogFinder(query, options, query.passing, None, shortlist, in_windows=False)
-        excerpt, own = Excerpt.of(query.track), of_query(query)
-        hearing, (candidates,) = (
-            finder.hearing(excerpt, own),
-            finder.candidates([own.code], 3 * shortlist),
+    places = compared.places(np.broadcast_to(ranks[:, None], others.shape), others)
+    scores = np.append(compared.findings["score"], np.float32(-np.inf))[places]
+    scores[(places < 0) & (groups[owners] == groups[others])] = np.inf
+    scores[~is_news] = -np.inf
+    said = heard(run, recordings.originals, others, scores)
+    ones, twos = said["ends"][said["share"] > 0].T
+    is_apart = groups[recordings.wholes[ones]] != groups[recordings.wholes[twos]]
+    compared.ask("Aligning tracks that share words", ones[is_apart], twos[is_apart])
+    compared.save()
+    log_odds = _with_words(compared, priors.log_odds(compared, priors.crowding(scores)), said)
+    chances, ends = _chances(compared, log_odds), np.stack(compared.ends, axis=1)
+    kept, originals = chances >= FAINTEST_LINK, Recordings.of(run, compared).originals
+    return Pairs(originals, run.tracks.frames, ends[kept], chances[kept], _parts(compared))
+
+
+class _Priors:
+    """Those of `match`, where copies and parts are no further songs."""
+
+    def __init__(self, run: Run, recordings: Recordings) -> None:
+        model = model_of(run.snapshot).scores[DEFAULT_MATCHER]
+        is_whole = np.zeros(run.snapshot.rows, np.bool_)
+        is_whole[run.snapshot.id_order.rows[recordings.is_whole]] = True
+        query = Query(run.snapshot, run.snapshot.track(run.snapshot.id_order.rows[0])).among(
+            is_whole
         )
-        found = finder.search(excerpt, own, candidates, shortlist, hearing)
-        direct = Attempt(excerpt, found.rows, found.scored.scores, found.scored)
-        return found._replace(scored=finder.with_words(direct, hearing).scored)
+        self._fit, self._songs = model.fits[-1], query.others + further_songs(query)
+        lengths, places = np.unique(run.tracks.frames, return_inverse=True)
+        alone = [
+            model.at(each).catalog_prior(np.empty(0), self._songs) for each in lengths.tolist()
+        ]
+        self._alone = np.array(alone)[places]
+        self.most_crowding = self.crowding(np.full((1, CROWD), np.inf, np.float32)).repeat(
+            len(places)
+        )
 
-    progress.stage("Matching every track", snapshot.size)
-    for rank, found in enumerate(map_batched(searched, range(snapshot.size))):
-        # Searches run ahead, so one may be of a track that has since turned out to be a copy.
-        if found and pairs.originals[rank] == rank:
-            _record(pairs, snapshot, rank, found)
-        progress.advance()
-    return pairs
+    def crowding(self, scores: F32) -> F64:
+        """How far the scores of each track's shortlist lower its prior."""
+        if scores.shape[1] < CROWD:
+            return np.zeros(len(scores))
+        last, places = np.unique(np.sort(scores)[:, -CROWD].round(1), return_inverse=True)
+        priors = [self._fit.catalog_prior(np.full(CROWD, each), self._songs) for each in last]
+        return np.asarray(self._fit.catalog_prior(np.empty(0), self._songs) - np.array(priors))[
+            places
+        ]
 
-
-def _record(pairs: Pairs, snapshot: Snapshot, rank: int, found: Found) -> None:
-    ranks, own = snapshot.id_order.ranks, found.scored.query
-    pairs.frames[rank] = len(own.frames)
-    chances = dict(zip(ranks[found.rows].tolist(), _chances(found.scored), strict=True))
-    for other, (track, copy) in _copies(snapshot, found).items():
-        is_within = _is_all(own, copy.query_span), _is_all(track, copy.reference_span)
-        chances[other] = 1 if any(is_within) else max(chances.get(other, 0), LEAST_LINK)
-        if all(is_within):
-            if pairs.originals[other] == other > rank:
-                pairs.originals[other] = rank
-        elif is_within[0]:
-            pairs.parts[rank, other] = _part(snapshot, own, track, copy.reference_span)
-        elif is_within[1]:
-            pairs.parts[other, rank] = _part(snapshot, track, own, copy.query_span)
-    pairs.links |= {(rank, other): each for other, each in chances.items() if each >= _NEGLIGIBLE}
+    def log_odds(self, compared: Compared, crowding: F64) -> F64:
+        firsts, seconds = compared.ends
+        priors = self._alone[firsts] - (crowding[firsts] + crowding[seconds]) / 2
+        return np.asarray(compared.findings["score"] + priors)
 
 
-def _chances(scored: Scored) -> F64:
-    chances = scored.probabilities
-    keys = {
-        at: int(scored.transpositions[at]) for at in np.flatnonzero(chances > LEAST_LINK).tolist()
-    }
-    for place, alignment in zip(
-        keys, alignments(scored.query, scored.shortlist, keys), strict=True
-    ):
-        lengths = len(scored.query.frames), scored.shortlist.frames[place]
-        spans = alignment.query_span, alignment.reference_span
-        if (np.diff(spans)[:, 0] < _LEAST_SHARED * np.array(lengths)).any():
-            chances[place] = LEAST_LINK + chances[place] / 100
-    return chances
+def _chances(compared: Compared, log_odds: F64) -> F64:
+    chances, found = np.exp(log_probability(log_odds)), compared.findings
+    is_brief = found["is_brief"] & (chances > LEAST_LINK)
+    chances[is_brief] = LEAST_LINK + chances[is_brief] / 100
+    least = np.select([found["kin"] > Kin.SOME, found["kin"] == Kin.SOME], [1, LEAST_LINK])
+    return np.asarray(np.maximum(chances, least))
 
 
-def _copies(snapshot: Snapshot, found: Found) -> dict[int, tuple[TrackFeatures, Alignment]]:
-    """By rank: those that the search found, and those among twins too many to align."""
-    known = {int(found.rows[place]): copy for place, copy in found.scored.copies.found().items()}
-    twins = found.retrieved.rows[found.retrieved.leaders == QUERY].tolist()
-    rows = [*known, *(row for row in twins if row not in known)]
-    by_row = dict(zip(found.retrieved.rows.tolist(), found.retrieved.tracks, strict=True))
-    tracks = [by_row[row] for row in rows]
-    untried = {track.chroma.tobytes(): track for track in tracks[len(known) :]}
-    outcomes = parallel_map(partial(as_copy, found.scored.query), list(untried.values()))
-    tried = dict(zip(untried, outcomes, strict=True))
-    copies = [*known.values(), *(tried[track.chroma.tobytes()] for track in tracks[len(known) :])]
-    ranks = snapshot.id_order.ranks[rows].tolist()
-    return {rank: (t, copy) for rank, t, copy in zip(ranks, tracks, copies, strict=True) if copy}
+def _groups(compared: Compared, recordings: Recordings, log_odds: F64) -> I64:
+    """For each whole: a number that it shares with the versions found so far."""
+    (firsts, seconds), is_whole = compared.ends, recordings.is_whole
+    chances = _chances(compared, log_odds) * (is_whole[firsts] & is_whole[seconds])
+    return heads_of(firsts, seconds, chances, len(is_whole))
 
 
-def _outside(track: TrackFeatures, span: tuple[int, int]) -> I64:
-    return track.frames[(track.frames < span[0]) | (track.frames >= span[1])]
+def _may_join(groups: I64, owners: I32, others: I32, among: Bool) -> Bool:
+    """The places on the shortlists that lead to another group, with enough others that do."""
+    is_apart = among & (groups[owners] != groups[others])
+    ours, theirs, sizes = groups[owners[is_apart]], groups[others[is_apart]], np.bincount(groups)
+    both = np.minimum(ours, theirs) << 32 | np.maximum(ours, theirs)
+    _, places, counts = np.unique(both, return_inverse=True, return_counts=True)
+    smaller, larger = np.sort([sizes[ours], sizes[theirs]], axis=0)
+    is_apart[is_apart.copy()] = counts[places] >= least_links(smaller, larger)
+    return np.asarray(is_apart)
 
 
-def _is_all(track: TrackFeatures, span: tuple[int, int]) -> bool:
-    most = min(_MOST_LEFT_OVER, _MOST_SHARE_LEFT_OVER * len(track.frames))
-    return len(_outside(track, span)) <= most
+def _with_words(compared: Compared, log_odds: F64, said: Array) -> F64:
+    """Where both tracks of a pair have heard the other, the higher share counts."""
+    places = compared.places(*said["ends"].T)
+    said, places = said[places >= 0], places[places >= 0]
+    shares = np.zeros(len(log_odds))
+    shares[places] = -np.inf
+    np.maximum.at(shares, places, bounded(said["share"], log_odds[places], said["is_broad"]))
+    return log_odds + shares
 
 
-def _part(
-    snapshot: Snapshot, part: TrackFeatures, whole: TrackFeatures, span: tuple[int, int]
-) -> Part:
-    return Part(span, _rest(snapshot, part, whole, span))
-
-
-def _rest(
-    snapshot: Snapshot, part: TrackFeatures, whole: TrackFeatures, span: tuple[int, int]
-) -> Rest:
-    rest, frames = _outside(whole, span), len(part.frames)
-    may_be_one_song = len(whole.frames) < LONGEST_WINDOW
-    if len(rest) < _SHORTEST_SONG or (frames < _SHORTEST_SONG and may_be_one_song):
-        return Rest.SAME_SONG
-    model = model_of(snapshot)
-    scored = rerank(part, prepare([of_chroma(whole.chroma[rest], model)], DEFAULT_MATCHER, model))
-    if scored.probabilities[0] >= COVER_PROBABILITY:
-        return Rest.SAME_SONG
-    is_clip = may_be_one_song and frames < min(CLIP_FRAMES, _MOST_CLIP_SHARE * len(whole.frames))
-    return Rest.PROBABLY_SAME_SONG if is_clip else Rest.OTHER_SONGS
+def _parts(compared: Compared) -> dict[tuple[int, int], Part]:
+    is_part = compared.findings["kin"] >= Kin.FIRST_IS_PART
+    found, ends = compared.findings[is_part], np.stack(compared.ends, axis=1)[is_part]
+    ends = np.where(found["kin"][:, None] == Kin.FIRST_IS_PART, ends, ends[:, ::-1]).tolist()
+    parts = zip(ends, found["span"].tolist(), found["rest"].tolist(), strict=True)
+    return {(part, whole): Part(tuple(span), Rest(rest)) for (part, whole), span, rest in parts}

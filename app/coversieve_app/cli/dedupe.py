@@ -3,7 +3,10 @@
 import csv
 import json as json_text
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from coversieve.options import DedupeOptions
 from coversieve_app.cli import flags
@@ -17,11 +20,22 @@ if TYPE_CHECKING:
 def dedupe(
     catalog: flags.CatalogFolder,
     options: Annotated[DedupeOptions, Flags()],
+    state: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            file_okay=False,
+            help="Where to save work for the next run. [default: `dedupe` in the catalog]",
+        ),
+    ] = None,
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
     json: flags.Json = False,
 ) -> None:
     """Group a whole catalog into works, with copies marked apart from covers, as CSV.
 
-    Your own work IDs are kept, and those that the music contradicts are pointed out.
+    Your own work IDs are kept, and those that the music contradicts are pointed out. A stopped
+    run resumes, and a later one aligns only what is new.
 
     \b
     coversieve dedupe --catalog mine > works.csv
@@ -29,10 +43,11 @@ def dedupe(
     from coversieve import dedupe as engine
     from coversieve.store.snapshot import Snapshot
     from coversieve_app.cli.progress import ProgressBar
+    from coversieve_indexer.dedupe import STATE, runner
 
     snapshot = Snapshot.open(catalog)
-    with ProgressBar() as progress:
-        works = engine.dedupe(snapshot, progress, options)
+    with runner(snapshot, jobs, scheduler) as run, ProgressBar() as progress:
+        works = engine.dedupe(snapshot, progress, options, state or catalog / STATE, run)
     doubts = engine.disagreements(works)
     tracks = [(work, track) for work in works for track in work.tracks()]
     own_ids = {track.work_id for _, track in tracks} - {""}
