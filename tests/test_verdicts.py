@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from coversieve import Catalog, compare, from_chroma, read
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
-from coversieve.dedupe import dedupe, pairs
+from coversieve.dedupe import compared, dedupe
 from coversieve.models.music import music_frames
 from coversieve.options import DedupeOptions
 from coversieve.progress import Progress
@@ -205,11 +205,11 @@ def test_copies_hide_no_cover(catalog_of, plain, tracks, place, count, way):
 
 def test_identical_tracks_are_not_each_matched(catalog_of, tracks, monkeypatch):
     catalog = catalog_of(dict.fromkeys(map(str, range(300)), next(iter(tracks.values()))))
-    searches, pruner = [], pairs.Pruner
-    monkeypatch.setattr(pairs, "Pruner", lambda *given: searches.append(1) or pruner(*given))
+    aligned, align = [], compared.compare
+    monkeypatch.setattr(compared, "compare", lambda *job: aligned.extend(job[0]) or align(*job))
     (work,) = dedupe(catalog.snapshot, Progress(), DedupeOptions())
     assert [len(each) for each in work.recordings] == [300]
-    assert len(searches) < 12
+    assert len(aligned) == 1
 
 
 def test_a_passage_that_runs_into_the_next_song_of_a_medley_leads_nowhere(data, catalog_of):

@@ -19,7 +19,7 @@ Links = dict[tuple[int, int], float]
 
 
 class Rule(NamedTuple):
-    lift: float = 30.0
+    lift: float = 20.0
     """Beside others that lead from one item to a group, a link has so many times its own odds.
 
     Between two groups it is shared among the smaller one's items, since each could have had a
