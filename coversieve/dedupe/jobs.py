@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from coversieve.arrays import U8, Array, Bool
+from coversieve.extract.query import Query
 from coversieve.kernels.pool import CORES, parallel_map
 from coversieve.store.snapshot import Snapshot
 
@@ -30,3 +31,8 @@ def by_row(snapshot: Snapshot, packed: U8) -> Bool:
     chosen = np.zeros(snapshot.rows, np.bool_)
     chosen[snapshot.id_order.rows] = np.unpackbits(packed, count=snapshot.size)
     return chosen
+
+
+def query_among(snapshot: Snapshot, passing: Bool) -> Query:
+    """One that only names some candidates, by catalog row, and is none of them itself."""
+    return Query(snapshot, snapshot.track(snapshot.id_order.rows[0])).among(passing)

@@ -4,19 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coversieve.arrays import F32, F64, I32, I64, Array, Bool
+from coversieve.arrays import F64, I32, I64, Array, Bool
 from coversieve.dedupe.clustering import FAINTEST_LINK, LEAST_LINK, heads_of, least_links
 from coversieve.dedupe.compared import Compared
 from coversieve.dedupe.comparison import Kin, Rest
+from coversieve.dedupe.priors import Priors
 from coversieve.dedupe.recordings import NEAREST, Recordings, find_recordings
 from coversieve.dedupe.run import Run
 from coversieve.dedupe.shortlists import shortlists
 from coversieve.dedupe.words import heard
-from coversieve.extract.query import Query
-from coversieve.extract.stored import model_of
-from coversieve.extract.windows import further_songs
 from coversieve.models.score import CROWD, log_probability
-from coversieve.options import DEFAULT_MATCHER
 from coversieve.search.words import bounded
 
 _LEAST_CLOSENESS = 0.03
@@ -52,62 +49,27 @@ def find_pairs(run: Run, shortlist: int) -> Pairs:
     others, is_news = recordings.others(lists)
     owners, hubs = np.broadcast_to(recordings.wholes[:, None], others.shape), run.tracks.hubs
     is_close = lists["cosine"] - hubs[:, None] - hubs[others] >= _LEAST_CLOSENESS
-    is_early, priors = is_news.cumsum(axis=1) <= CROWD, _Priors(run, recordings)
+    is_early, priors = is_news.cumsum(axis=1) <= CROWD, Priors.of(run, recordings.is_whole)
     for is_wanted in (is_early, is_early | is_close):
-        # Until a track's crowd is known, it is taken to be the worst.
-        groups = _groups(compared, recordings, priors.log_odds(compared, priors.most_crowding))
+        groups = _groups(compared, recordings, priors.log_odds(compared))
         is_due = _may_join(groups, owners, others, is_news & is_wanted)
         compared.ask("Aligning tracks that are still apart", owners[is_due], others[is_due])
 
     places = compared.places(np.broadcast_to(ranks[:, None], others.shape), others)
     scores = np.append(compared.findings["score"], np.float32(-np.inf))[places]
+    # A pair within one group needed no aligning, and would have scored well.
     scores[(places < 0) & (groups[owners] == groups[others])] = np.inf
+    unaligned = np.count_nonzero(is_news & (scores == -np.inf), axis=1)
     scores[~is_news] = -np.inf
     said = heard(run, recordings.originals, others, scores)
     ones, twos = said["ends"][said["share"] > 0].T
     is_apart = groups[recordings.wholes[ones]] != groups[recordings.wholes[twos]]
     compared.ask("Aligning tracks that share words", ones[is_apart], twos[is_apart])
     compared.save()
-    log_odds = _with_words(compared, priors.log_odds(compared, priors.crowding(scores)), said)
+    log_odds = _with_words(compared, priors.given(scores, unaligned).log_odds(compared), said)
     chances, ends = _chances(compared, log_odds), np.stack(compared.ends, axis=1)
     kept, originals = chances >= FAINTEST_LINK, Recordings.of(run, compared).originals
     return Pairs(originals, run.tracks.frames, ends[kept], chances[kept], _parts(compared))
-
-
-class _Priors:
-    """Those of `match`, where copies and parts are no further songs."""
-
-    def __init__(self, run: Run, recordings: Recordings) -> None:
-        model = model_of(run.snapshot).scores[DEFAULT_MATCHER]
-        is_whole = np.zeros(run.snapshot.rows, np.bool_)
-        is_whole[run.snapshot.id_order.rows[recordings.is_whole]] = True
-        query = Query(run.snapshot, run.snapshot.track(run.snapshot.id_order.rows[0])).among(
-            is_whole
-        )
-        self._fit, self._songs = model.fits[-1], query.others + further_songs(query)
-        lengths, places = np.unique(run.tracks.frames, return_inverse=True)
-        alone = [
-            model.at(each).catalog_prior(np.empty(0), self._songs) for each in lengths.tolist()
-        ]
-        self._alone = np.array(alone)[places]
-        self.most_crowding = self.crowding(np.full((1, CROWD), np.inf, np.float32)).repeat(
-            len(places)
-        )
-
-    def crowding(self, scores: F32) -> F64:
-        """How far the scores of each track's shortlist lower its prior."""
-        if scores.shape[1] < CROWD:
-            return np.zeros(len(scores))
-        last, places = np.unique(np.sort(scores)[:, -CROWD].round(1), return_inverse=True)
-        priors = [self._fit.catalog_prior(np.full(CROWD, each), self._songs) for each in last]
-        return np.asarray(self._fit.catalog_prior(np.empty(0), self._songs) - np.array(priors))[
-            places
-        ]
-
-    def log_odds(self, compared: Compared, crowding: F64) -> F64:
-        firsts, seconds = compared.ends
-        priors = self._alone[firsts] - (crowding[firsts] + crowding[seconds]) / 2
-        return np.asarray(compared.findings["score"] + priors)
 
 
 def _chances(compared: Compared, log_odds: F64) -> F64:

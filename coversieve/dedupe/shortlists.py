@@ -6,10 +6,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from coversieve.arrays import I16, I32, I64, U8, Array, Bool
-from coversieve.dedupe.jobs import Job, by_row, pieces
+from coversieve.dedupe.jobs import Job, by_row, pieces, query_among
 from coversieve.dedupe.run import Run
 from coversieve.extract.progression import PROGRESSION
-from coversieve.extract.query import Query
 from coversieve.models.code import WORDS, decode
 from coversieve.models.rolls import cosines
 from coversieve.reject.progression import nearest
@@ -105,7 +104,7 @@ def _update(ranks: I64, earlier: I32, added: U8, snapshot: Snapshot) -> Array:
 def _nearest(snapshot: Snapshot, ranks: I64, passing: Bool, count: int) -> Array:
     own_rows = snapshot.id_order.rows[ranks].astype(np.int64)
     codes, rows = _codes(snapshot, own_rows), own_rows[:, None].repeat(count, axis=1)
-    query = Query(snapshot, snapshot.track(own_rows[0])).among(passing)
+    query = query_among(snapshot, passing)
     for place, best in enumerate(nearest(query, list(codes), count + 1)):
         others = best[best != own_rows[place]][:count]
         rows[place, : len(others)] = others
