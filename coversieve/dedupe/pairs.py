@@ -18,6 +18,8 @@ from coversieve.search.words import bounded
 
 _LEAST_CLOSENESS = 0.03
 """Of a cosine less both hub terms. Far down a shortlist, hardly any pair below it is a link."""
+_MOST_STILL_SEEKING = 8
+"""A larger group reaches far enough through the heads of its shortlists."""
 
 
 class Part(NamedTuple):
@@ -50,9 +52,10 @@ def find_pairs(run: Run, shortlist: int) -> Pairs:
     owners, hubs = np.broadcast_to(recordings.wholes[:, None], others.shape), run.tracks.hubs
     is_close = lists["cosine"] - hubs[:, None] - hubs[others] >= _LEAST_CLOSENESS
     is_early, priors = is_news.cumsum(axis=1) <= CROWD, Priors.of(run, recordings.is_whole)
-    for is_wanted in (is_early, is_early | is_close):
+    for is_last in (False, True):
         groups = _groups(compared, recordings, priors.log_odds(compared))
-        is_due = _may_join(groups, owners, others, is_news & is_wanted)
+        is_deep = is_last & is_close & (np.bincount(groups)[groups] <= _MOST_STILL_SEEKING)[owners]
+        is_due = _may_join(groups, owners, others, is_news & (is_early | is_deep))
         compared.ask("Aligning tracks that are still apart", owners[is_due], others[is_due])
 
     places = compared.places(np.broadcast_to(ranks[:, None], others.shape), others)

@@ -9,12 +9,15 @@ from coversieve.dedupe.compared import Compared
 from coversieve.dedupe.comparison import Kin, Rest
 from coversieve.dedupe.run import Run
 from coversieve.dedupe.shortlists import drawn_again
+from coversieve.models.cuts import LONGEST_WINDOW
+from coversieve.models.descriptor import NEAR_COPY
 from coversieve.search.copies import are_near_enough
+from coversieve.search.shortlist import CLIP_FRAMES
 
 NEAREST = 4
 """So many of a shortlist are always aligned."""
-_FIRST_REACH = 12
-"""How far down a shortlist copies are sought at first. The rest of many copies then drop out."""
+_REACH = 12
+"""How far down a shortlist a song's copies and parts are sought."""
 _LEAST_SHARE_LEFT = 2 / 3
 
 
@@ -66,26 +69,40 @@ class Recordings(NamedTuple):
 
 def find_recordings(run: Run, compared: Compared, lists: Array) -> Recordings:
     """A shortlist that turns out to be full of copies or parts is drawn again, in place."""
-    identical, frames, count = run.tracks.identical, run.tracks.frames, lists.shape[1]
+    identical, count = run.tracks.identical, lists.shape[1]
     ranks = np.arange(len(lists), dtype=np.int32)
     repeats = ranks[identical != ranks]
     seconds = repeats[np.unique(identical[repeats], return_index=True)[1]]
     compared.ask("Checking identical tracks", identical[seconds], seconds)
-    reach = _FIRST_REACH
+    is_due = _may_share_a_recording(lists, run.tracks.frames)
+    # Most of a crowd of copies drop out after this, and are spared the rest of their shortlists.
+    _ask(run, compared, lists[:, :_REACH], is_due[:, :_REACH])
     while True:
-        is_near = are_near_enough(lists["cosine"], frames[:, None], frames[lists["rank"]])
-        is_near[:, :NEAREST] = True
-        while True:
-            recordings = Recordings.of(run, compared)
-            owners, places = np.nonzero(is_near[:, :reach] & recordings.is_original[:, None])
-            listed = lists["rank"][owners, places]
-            others = np.concatenate([recordings.originals[listed], recordings.wholes[listed]])
-            is_news = compared.ask("Aligning the nearest", np.tile(ranks[owners], 2), others)
-            if reach >= count and not is_news:
-                break
-            reach = count
-        is_full = lists["rank"][:, -1] != ranks
+        if _ask(run, compared, lists, is_due):
+            continue
+        recordings, is_full = Recordings.of(run, compared), lists["rank"][:, -1] != ranks
         is_crowded = recordings.others(lists)[1].sum(axis=1) < _LEAST_SHARE_LEFT * count
         if not len(again := np.flatnonzero(is_full & is_crowded & recordings.is_whole)):
             return recordings
         lists[again] = drawn_again(run, again, recordings.is_whole & (identical == ranks), count)
+        is_due = _may_share_a_recording(lists, run.tracks.frames)
+
+
+def _may_share_a_recording(lists: Array, frames: I32) -> Bool:
+    """By place. A descriptor says little of a clip or an album, so theirs may lie anywhere."""
+    ours, theirs = frames[:, None], frames[lists["rank"]]
+    is_due = (ours <= CLIP_FRAMES) | (np.maximum(ours, theirs) > LONGEST_WINDOW)
+    is_due |= lists["cosine"] > NEAR_COPY
+    is_due[:, :_REACH] = True
+    is_due &= are_near_enough(lists["cosine"], ours, theirs)
+    is_due[:, :NEAREST] = True
+    return np.asarray(is_due)
+
+
+def _ask(run: Run, compared: Compared, lists: Array, is_due: Bool) -> bool:
+    """About what the tracks at some places stand for. Whether any of those pairs is new."""
+    recordings = Recordings.of(run, compared)
+    is_due = is_due & recordings.is_original[:, None]
+    owners, listed = np.tile(is_due.nonzero()[0].astype(np.int32), 2), lists["rank"][is_due]
+    others = np.concatenate([recordings.originals[listed], recordings.wholes[listed]])
+    return compared.ask("Aligning the nearest", owners, others)
