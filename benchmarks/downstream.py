@@ -1,9 +1,8 @@
-"""The example matcher with and without pruning, and `dedupe`, on the dev split."""
+"""The example matcher with and without pruning, on the dev split."""
 
 import tempfile
 import time
 from collections import Counter
-from math import comb
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,6 @@ from benchmarks.common import machine, print_table
 from benchmarks.quality import indexed
 from benchmarks.serving import serving
 from coversieve import Client
-from coversieve.dedupe import dedupe
-from coversieve.options import DedupeOptions
-from coversieve.progress import Progress
 from examples.dtw_matcher import rank
 
 QUERIES = 40
@@ -51,17 +47,6 @@ def example(folder, work_of):
     print_table(["aligning", "ms a query", f"MAP of {QUERIES} queries"], rows)
 
 
-def pairwise(groups, work_of):
-    """Precision and recall over pairs of tracks."""
-    claimed = sum(comb(len(group), 2) for group in groups)
-    right = sum(
-        comb(n, 2) for group in groups for n in Counter(work_of.get(i, i) for i in group).values()
-    )
-    return right / claimed, right / sum(
-        comb(size, 2) for size in Counter(work_of.values()).values()
-    )
-
-
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         snapshot, works = indexed(
@@ -71,16 +56,6 @@ def main():
             snapshot.track(row).id: work for work, rows in enumerate(works.rows) for row in rows
         }
         example(Path(scratch), work_of)
-        start = time.perf_counter()
-        found = dedupe(snapshot, Progress(), DedupeOptions())
-        seconds = time.perf_counter() - start
-    precision, recall = pairwise(
-        [[t.id for each in w.recordings for t in each] for w in found], work_of
-    )
-    copies = snapshot.size - sum(len(work.recordings) for work in found)
-    print(
-        f"dedupe: precision {precision:.3f}, recall {recall:.3f}, {copies} copies, {seconds:.0f} s"
-    )
     print(machine())
 
 

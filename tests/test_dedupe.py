@@ -30,6 +30,21 @@ def test_a_chain_falls_apart_and_a_work_with_gaps_holds():
     assert cluster(gappy | {(8, 9): 0.3}, range(10)) == [list(range(9)), [9]]
 
 
+def test_faint_links_bring_in_a_track_but_join_no_two_works():
+    one, other = range(8), range(10, 18)
+    links = clique(one) | clique(other) | dict.fromkeys(itertools.product(one, other), 0.02)
+    links |= {(item, 8): 0.02 for item in one} | {(0, 9): 0.4, (20, 21): 0.4}
+    found = cluster(links, [*one, 8, 9, *other, 20, 21])
+    assert found == [[*one, 8], [9], [*other], [20], [21]]
+
+
+def test_a_work_far_larger_than_a_shortlist_holds_together():
+    others = np.random.default_rng(0).integers(2000, size=(2000, 6)).tolist()
+    pairs = {(min(a, b), max(a, b)) for a, some in enumerate(others) for b in some if a != b}
+    links = clique(range(30)) | dict.fromkeys(pairs, 0.9)
+    assert max(map(len, cluster(links, range(2000)))) > 1900
+
+
 def test_works_and_copies_as_json_and_as_a_table_that_is_only_text(song_catalog, tmp_path):
     ids = all_ids(song_catalog)[:30]
     songs = [msd_song(track_id, song_catalog.track(track_id).chroma) for track_id in ids]

@@ -3,35 +3,19 @@
 import csv
 import os
 import shutil
-from contextlib import suppress
 from itertools import count, islice
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import spliced
 from benchmarks.everything.sheet import at_its_best, command, milliseconds, read_files
-from benchmarks.matchers import essentia_qmax
 from coversieve import Catalog
-from coversieve.dedupe import dedupe
 from coversieve.kernels.pool import CORES
-from coversieve.options import DedupeOptions
-from coversieve.progress import Progress
 from coversieve_indexer.write import maintain
 
 QUERIES = 200
-GROUPED = 1000
 ADDED = 1000
 SMALL_COMMITS = 5
-
-
-class _Stopping(Progress):
-    done = 0
-
-    def advance(self, steps=1):
-        self.done += steps
-        if self.done == GROUPED:
-            raise InterruptedError
 
 
 def analyse(sheet):
@@ -47,23 +31,6 @@ def analyse(sheet):
             "NumPy, ranks alone",
             QUERIES * at_its_best(lambda n: peers.rank_all(sheet.place(n))),
         ),
-        repeat=False,
-    )
-
-    shortlist = DedupeOptions().shortlist
-    scanning = at_its_best(lambda turn: peers.by_progression(sheet.place(turn), shortlist))
-    songs = [sheet.catalog.track(sheet.id(turn)).chroma / np.float32(255) for turn in range(32)]
-    aligning = milliseconds(lambda turn: essentia_qmax(songs[turn], songs[turn + 1]))
-
-    def group(_):
-        with suppress(InterruptedError):
-            dedupe(sheet.catalog.snapshot, _Stopping(), DedupeOptions())
-
-    sheet.row(
-        f"dedupe, its first {GROUPED:,} tracks",
-        group,
-        (lambda _: sheet.command("dedupe")) if len(sheet.catalog) == GROUPED else None,
-        beside=("NumPy, Essentia Qmax", GROUPED * (scanning + shortlist * aligning)),
         repeat=False,
     )
 

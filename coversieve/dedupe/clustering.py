@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +14,21 @@ LEAST_LINK = 0.5
 """The probability from which a pair alone can bring two groups together."""
 FAINTEST_LINK = 0.003
 """Below this, a pair counts for nothing."""
+_LIFT = 20
+"""Beside others that lead from one item to a group, a link has so many times its own odds.
+
+A larger group shares that among its items, since each could have had a sure link of its own.
+"""
+_LEAST_SUPPORT = 0.08
+"""The mean of the links between two groups, without the one item that adds most to it."""
+_MOST_COUNTED = 6
+"""No item is aligned with all of a large group, so that counts as so many."""
+_LEAST_TOTAL = 1.0
+"""What the links must add up to, if none is sure enough alone."""
 
 Links = dict[tuple[int, int], float]
-
-
-class Rule(NamedTuple):
-    lift: float = 20.0
-    """Beside others that lead from one item to a group, a link has so many times its own odds.
-
-    Between two groups it is shared among the smaller one's items, since each could have had a
-    sure link, and one wrong join makes that many more wrong pairs.
-    """
-    least_support: float = 0.1
-    """The mean that those links must have, without the one item that adds most to it."""
-    most_counted: int = 6
-    """No item is aligned with all of a large group, so that counts as so many."""
-    least_total: float = 1.0
-    """What they must add up to, if none is sure enough alone."""
-
-
-RULE = Rule()
+_Around = tuple[I64, I64, F64]
+"""Where each item's links begin, whom they lead to, and their probabilities."""
 
 
 def cluster(links: Links, items: Iterable[int]) -> list[list[int]]:
@@ -51,12 +46,14 @@ def heads_of(firsts: Array, seconds: Array, chances: F64, size: int) -> I64:
     kept = np.flatnonzero(chances >= FAINTEST_LINK)
     kept = kept[np.lexsort((seconds[kept], firsts[kept], -chances[kept]))]
     ends = np.stack([firsts[kept], seconds[kept]], axis=1, dtype=np.int64)
-    return _heads(ends, chances[kept], size, RULE)
+    return _heads(ends, chances[kept], size)
 
 
-def least_links(smaller: Array, larger: Array) -> F64:
-    """With fewer links than this, two groups of these sizes never join."""
-    return np.asarray(RULE.least_support * smaller * np.minimum(larger, RULE.most_counted))
+@kernel
+def least_links(ours: Any, theirs: Any) -> Any:
+    """What two groups need, by their sizes, which may be arrays. No link weighs more than 1."""
+    larger = np.minimum(np.maximum(ours, theirs), _MOST_COUNTED)
+    return _LEAST_SUPPORT * np.minimum(ours, theirs) * larger
 
 
 @kernel
@@ -70,9 +67,9 @@ def join(heads: I64, following: I64, counts: I64, small: int, large: int) -> Non
 
 
 @kernel
-def _heads(ends: I64, chances: F64, size: int, rule: Rule) -> I64:
+def _heads(ends: I64, chances: F64, size: int) -> I64:
     """Join groups along the surest links first, wherever more than one item ties them together."""
-    starts, others, weights = _around(ends, chances, size)
+    around = _around(ends, chances, size)
     heads, following, counts = np.arange(size), np.arange(size), np.ones(size, np.int64)
     refused, sums = {(-1, -1): -1}, np.zeros(size)
     # Faint links wait until the sure ones have joined all that they can.
@@ -87,13 +84,11 @@ def _heads(ends: I64, chances: F64, size: int, rule: Rule) -> I64:
                 few, many, pair = counts[small], counts[large], (small, large)
                 if small == large or (pair in refused and refused[pair] == few + many):
                     continue
-                total, ours, theirs = _ties(
-                    starts, others, weights, heads, following, pair, sums, max(rule.lift / few, 1)
-                )
-                is_sure = chances[link] >= LEAST_LINK
-                if (is_sure or total >= rule.least_total) and (
-                    _is_supported(total - ours, few - 1, many, rule)
-                    and _is_supported(total - theirs, few, many - 1, rule)
+                total, ours, theirs = _ties(around, heads, following, pair, few, sums)
+                if (
+                    (chances[link] >= LEAST_LINK or total >= _LEAST_TOTAL)
+                    and _is_supported(total - ours, few - 1, many)
+                    and _is_supported(total - theirs, few, many - 1)
                 ):
                     join(heads, following, counts, small, large)
                     joined = True
@@ -103,15 +98,13 @@ def _heads(ends: I64, chances: F64, size: int, rule: Rule) -> I64:
 
 
 @kernel
-def _is_supported(total: float, ours: int, theirs: int, rule: Rule) -> bool:
+def _is_supported(total: float, ours: int, theirs: int) -> bool:
     """A medley resembles two songs, and must not make them one."""
-    pairs = min(ours, theirs) * min(max(ours, theirs), rule.most_counted)
-    return pairs == 0 or total >= rule.least_support * pairs
+    return min(ours, theirs) == 0 or total >= least_links(ours, theirs)
 
 
 @kernel
-def _around(ends: I64, chances: F64, size: int) -> tuple[I64, I64, F64]:
-    """Where each item's links begin, whom they lead to, and what they weigh."""
+def _around(ends: I64, chances: F64, size: int) -> _Around:
     starts = np.zeros(size + 2, np.int64)
     for item in ends.ravel():
         starts[item + 2] += 1
@@ -127,29 +120,21 @@ def _around(ends: I64, chances: F64, size: int) -> tuple[I64, I64, F64]:
 
 @kernel
 def _ties(
-    starts: I64,
-    others: I64,
-    weights: F64,
-    heads: I64,
-    following: I64,
-    groups: tuple[int, int],
-    sums: F64,
-    lift: float,
+    around: _Around, heads: I64, following: I64, groups: tuple[int, int], few: int, sums: F64
 ) -> tuple[float, float, float]:
     """The sum of the links between two groups, and the most that one item of each adds to it."""
-    (small, large), total, ours, theirs = groups, 0.0, 0.0, 0.0
-    item, reached = small, []
-    while True:
+    (starts, others, chances), (small, large) = around, groups
+    item, lift, total, ours, theirs = small, max(_LIFT / few, 1), 0.0, 0.0, 0.0
+    reached = []
+    for _ in range(few):
         own = 0.0
         for at in range(starts[item], starts[item + 1]):
             if heads[others[at]] == large:
-                weight = lift * weights[at] / (1 + (lift - 1) * weights[at])
+                weight = lift * chances[at] / (1 + (lift - 1) * chances[at])
                 own += weight
                 sums[others[at]] += weight
                 reached.append(others[at])
         total, ours, item = total + own, max(ours, own), following[item]
-        if item == small:
-            break
     for other in reached:
         theirs, sums[other] = max(theirs, sums[other]), 0
     return total, ours, theirs

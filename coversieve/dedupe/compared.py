@@ -6,7 +6,7 @@ import numpy as np
 
 from coversieve.arrays import I32, I64, Array, Bool
 from coversieve.dedupe.clustering import join
-from coversieve.dedupe.comparison import FINDING, compare
+from coversieve.dedupe.comparison import FINDING, Kin, Part, Rest, compare
 from coversieve.dedupe.run import Run
 from coversieve.kernels.jit import kernel
 
@@ -40,6 +40,14 @@ class Compared:
     def places(self, ones: I32, others: I32) -> I64:
         """Of some pairs in `findings`, or -1."""
         return _places(self._codes, self._code(ones, others))
+
+    def parts(self) -> dict[tuple[int, int], Part]:
+        """For a track and one that holds it."""
+        is_part = self.findings["kin"] >= Kin.FIRST_IS_PART
+        found, ends = self.findings[is_part], np.stack(_ends(self._codes[is_part]), axis=1)
+        ends = np.where(found["kin"][:, None] == Kin.FIRST_IS_PART, ends, ends[:, ::-1])
+        parts = zip(ends.tolist(), found["span"].tolist(), found["rest"].tolist(), strict=True)
+        return {tuple(pair): Part(tuple(span), Rest(rest)) for pair, span, rest in parts}
 
     def ask(self, stage: str, ones: I32, others: I32) -> bool:
         """Whether any of the pairs is new."""

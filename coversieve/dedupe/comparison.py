@@ -1,6 +1,7 @@
 """Aligns pairs of tracks. What it finds belongs to the pair alone, and so can be kept."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,12 @@ class Rest(IntEnum):
     PROBABLY_SAME_SONG = 1
     """It is unlike the part, but that is more of a length with a clip than with a song."""
     OTHER_SONGS = 2
+
+
+class Part(NamedTuple):
+    span: tuple[int, int]
+    """Its frames in the whole."""
+    rest: Rest
 
 
 FINDING = np.dtype(

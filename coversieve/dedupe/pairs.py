@@ -7,7 +7,8 @@ import numpy as np
 from coversieve.arrays import F64, I32, I64, Array, Bool
 from coversieve.dedupe.clustering import FAINTEST_LINK, LEAST_LINK, heads_of, least_links
 from coversieve.dedupe.compared import Compared
-from coversieve.dedupe.comparison import Kin, Rest
+from coversieve.dedupe.comparison import Kin
+from coversieve.dedupe.parts import Parts
 from coversieve.dedupe.priors import Priors
 from coversieve.dedupe.recordings import NEAREST, Recordings, find_recordings
 from coversieve.dedupe.run import Run
@@ -22,12 +23,6 @@ _MOST_STILL_SEEKING = 8
 """A larger group reaches far enough through the heads of its shortlists."""
 
 
-class Part(NamedTuple):
-    span: tuple[int, int]
-    """Its frames in the whole."""
-    rest: Rest
-
-
 class Pairs(NamedTuple):
     """Tracks go by the rank of their ID, so that nothing depends on the order of indexing."""
 
@@ -38,8 +33,7 @@ class Pairs(NamedTuple):
     ends: I32
     chances: F64
     """The probability that two `ends` are versions, wherever it is not negligible."""
-    parts: dict[tuple[int, int], Part]
-    """For a track and a longer one that holds it."""
+    parts: Parts
 
 
 def find_pairs(run: Run, shortlist: int) -> Pairs:
@@ -71,8 +65,8 @@ def find_pairs(run: Run, shortlist: int) -> Pairs:
     compared.save()
     log_odds = _with_words(compared, priors.given(scores, unaligned).log_odds(compared), said)
     chances, ends = _chances(compared, log_odds), np.stack(compared.ends, axis=1)
-    kept, originals = chances >= FAINTEST_LINK, Recordings.of(run, compared).originals
-    return Pairs(originals, run.tracks.frames, ends[kept], chances[kept], _parts(compared))
+    kept, (originals, _, parts) = chances >= FAINTEST_LINK, Recordings.of(run, compared)
+    return Pairs(originals, run.tracks.frames, ends[kept], chances[kept], parts)
 
 
 def _chances(compared: Compared, log_odds: F64) -> F64:
@@ -85,9 +79,10 @@ def _chances(compared: Compared, log_odds: F64) -> F64:
 
 def _groups(compared: Compared, recordings: Recordings, log_odds: F64) -> I64:
     """For each whole: a number that it shares with the versions found so far."""
-    (firsts, seconds), is_whole = compared.ends, recordings.is_whole
-    chances = _chances(compared, log_odds) * (is_whole[firsts] & is_whole[seconds])
-    return heads_of(firsts, seconds, chances, len(is_whole))
+    (firsts, seconds), is_song = compared.ends, recordings.is_whole
+    is_song[list(recordings.parts.albums)] = False
+    chances = _chances(compared, log_odds) * (is_song[firsts] & is_song[seconds])
+    return heads_of(firsts, seconds, chances, len(is_song))
 
 
 def _may_join(groups: I64, owners: I32, others: I32, among: Bool) -> Bool:
@@ -96,8 +91,7 @@ def _may_join(groups: I64, owners: I32, others: I32, among: Bool) -> Bool:
     ours, theirs, sizes = groups[owners[is_apart]], groups[others[is_apart]], np.bincount(groups)
     both = np.minimum(ours, theirs) << 32 | np.maximum(ours, theirs)
     _, places, counts = np.unique(both, return_inverse=True, return_counts=True)
-    smaller, larger = np.sort([sizes[ours], sizes[theirs]], axis=0)
-    is_apart[is_apart.copy()] = counts[places] >= least_links(smaller, larger)
+    is_apart[is_apart.copy()] = counts[places] >= least_links(sizes[ours], sizes[theirs])
     return np.asarray(is_apart)
 
 
@@ -109,11 +103,3 @@ def _with_words(compared: Compared, log_odds: F64, said: Array) -> F64:
     shares[places] = -np.inf
     np.maximum.at(shares, places, bounded(said["share"], log_odds[places], said["is_broad"]))
     return log_odds + shares
-
-
-def _parts(compared: Compared) -> dict[tuple[int, int], Part]:
-    is_part = compared.findings["kin"] >= Kin.FIRST_IS_PART
-    found, ends = compared.findings[is_part], np.stack(compared.ends, axis=1)[is_part]
-    ends = np.where(found["kin"][:, None] == Kin.FIRST_IS_PART, ends, ends[:, ::-1]).tolist()
-    parts = zip(ends, found["span"].tolist(), found["rest"].tolist(), strict=True)
-    return {(part, whole): Part(tuple(span), Rest(rest)) for (part, whole), span, rest in parts}

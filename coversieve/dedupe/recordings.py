@@ -6,7 +6,8 @@ import numpy as np
 
 from coversieve.arrays import I32, Array, Bool
 from coversieve.dedupe.compared import Compared
-from coversieve.dedupe.comparison import Kin, Rest
+from coversieve.dedupe.comparison import Kin
+from coversieve.dedupe.parts import Parts
 from coversieve.dedupe.run import Run
 from coversieve.dedupe.shortlists import drawn_again
 from coversieve.models.cuts import LONGEST_WINDOW
@@ -26,6 +27,7 @@ class Recordings(NamedTuple):
     """For each track: the first that is the same from end to end, which may be itself."""
     wholes: I32
     """For each track: its original, or that of a longer one of its song which holds it."""
+    parts: Parts
 
     @classmethod
     def of(cls, run: Run, compared: Compared) -> "Recordings":
@@ -39,15 +41,15 @@ class Recordings(NamedTuple):
         originals = np.array(firsts, np.int32)
         # One of some identical tracks answers for all: silence, say, is a copy of nothing.
         later, earlier = ends.max(axis=1), ends.min(axis=1)
-        are_copies = np.isin(identical, earlier[(identical[later] == earlier) & (found["kin"] > 0)])
+        are_copies = np.isin(
+            identical, earlier[(identical[later] == earlier) & (found["kin"] > Kin.NONE)]
+        )
         originals[are_copies] = originals[identical[are_copies]]
 
-        is_part = (found["kin"] == Kin.FIRST_IS_PART) & (found["rest"] != Rest.OTHER_SONGS)
-        parts, wholes = originals[ends[is_part]], np.arange(len(identical), dtype=np.int32)
-        for part, whole in parts[np.argsort(-frames[parts[:, 0]], kind="stable")].tolist():
-            if frames[part] < frames[whole]:
-                wholes[part] = wholes[whole]
-        return cls(originals, wholes[originals])
+        parts = Parts.of(compared.parts(), originals.tolist(), frames.tolist())
+        wholes = np.arange(len(originals), dtype=np.int32)
+        wholes[list(parts.songs)] = list(parts.songs.values())
+        return cls(originals, wholes[originals], parts)
 
     @property
     def is_original(self) -> Bool:

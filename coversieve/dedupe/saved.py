@@ -30,6 +30,7 @@ class Saved:
         self._maker = f"{version('coversieve')} {METHOD_VERSION} {model}"
         self._files: defaultdict[str, set[Path]] = defaultdict(set)
         self._used: set[str] = set()
+        self._whole: set[Path] = set()
         with suppress(OSError):
             for path in folder.iterdir() if folder else ():
                 if name := _NAME.fullmatch(path.name):
@@ -41,6 +42,7 @@ class Saved:
             with suppress(OSError):
                 if path.name == _name(stem, content := path.read_bytes()):
                     found.append(np.load(io.BytesIO(content)))
+                    self._whole.add(path)
         return found
 
     def add(self, topic: str, values: Array) -> Path | None:
@@ -50,8 +52,9 @@ class Saved:
         path = self._folder / _name(stem := self._stem(topic), content.getbuffer())
         self._files[stem].add(path)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content.getbuffer())
+            if not (path in self._whole and path.exists()):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.getbuffer())
         except OSError as error:
             self._can_write = False
             self._progress.warn(
