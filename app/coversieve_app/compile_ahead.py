@@ -8,7 +8,10 @@ import numpy as np
 from coversieve import Catalog
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
+from coversieve.dedupe import dedupe
 from coversieve.extract.query import Query
+from coversieve.options import DedupeOptions
+from coversieve.progress import Progress
 from coversieve.reject.progression.best import Job, best_for
 from coversieve_app.api.live_catalog import warmed
 from coversieve_app.cli.demo import build_demo_catalog
@@ -32,6 +35,7 @@ def compile_ahead() -> None:
                 for number in range(count):
                     writer.add(f"added/{number}", heard)
             catalog = warmed(catalog.reopened())
+        dedupe(catalog.snapshot, Progress(), DedupeOptions())
         maintain.remove(folder, catalog.prune(heard, limit=1).ids)
         maintain.compact(folder)
 

@@ -25,7 +25,8 @@ _MOST_SHARE_ADDED = 0.25
 def shortlists(run: Run, among: Bool, count: int) -> Array:
     """(tracks, count) of `NEIGHBOUR`, for some tracks among each other."""
     keys, topic = run.tracks.keys, f"shortlists of {count}"
-    lists, is_due, jobs = np.zeros((len(keys), count), NEIGHBOUR), among.copy(), []
+    lists, is_due = np.zeros((len(keys), count), NEIGHBOUR), among.copy()
+    jobs: list[tuple[I64, Job]] = []
     lists["rank"] = np.arange(len(keys))[:, None]
     crowd = xxh3_64_intdigest(keys[among].tobytes())
     earlier = np.concatenate([np.empty(0, _saved_type(count)), *run.saved.read(topic)])
