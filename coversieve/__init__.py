@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from coversieve.search.compare import compare as compare
     from coversieve.track import ChromaKind as ChromaKind
     from coversieve.track import Track as Track
+    from coversieve.vector import Vector as Vector
 
 # Names load on first use, so that importing the package costs nothing.
 _EXPORTS = {
@@ -80,6 +81,7 @@ _EXPORTS = {
         "WorkMatch",
     ],
     "track": ["ChromaKind", "Track"],
+    "vector": ["Vector"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -27,6 +27,7 @@ from coversieve.progress import Progress
 from coversieve.reject.calibrated import why_uncalibrated
 from coversieve.reject.lyrics import worded
 from coversieve.reject.pruner import Pruner
+from coversieve.reject.vector import embedded
 from coversieve.results import (
     CatalogInfo,
     ChromaBatch,
@@ -50,6 +51,7 @@ from coversieve.store.lookup import row_of, search
 from coversieve.store.ragged import offsets_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE, PITCHES, Audio, Track
+from coversieve.vector import Vector
 
 
 class Catalog(Searcher):
@@ -88,7 +90,7 @@ class Catalog(Searcher):
         return Pruner(asked.hearing(excerpt_of(asked, options).track), options).result()
 
     def run_match(self, query: Asked, options: MatchOptions) -> MatchResult:
-        result = match(self._query(query, options), options)
+        result = match(self._query(_alignable(query), options), options)
         is_in_doubt = result.passing != 0 and not listening.is_sure(result.matches)
         if is_in_doubt and (sung := self._with_words(query, options)):
             return self.run_match(sung, options)
@@ -98,7 +100,7 @@ class Catalog(Searcher):
         self, query: Asked, options: TimelineOptions, progress: Progress | None = None
     ) -> Timeline:
         progress = progress or Progress()
-        result = timeline(self._query(query, options), options, progress)
+        result = timeline(self._query(_alignable(query), options), options, progress)
         is_in_doubt = result.passing != 0 and listening.has_gaps(result)
         if is_in_doubt and (sung := self._with_words(query, options, progress)):
             return self.run_timeline(sung, options, progress)
@@ -205,6 +207,8 @@ class Catalog(Searcher):
             kinds=snapshot.kinds,
             tracks_with_tempo=snapshot.tracks_with_tempo,
             tracks_with_lyrics=worded(snapshot).size,
+            tracks_with_vectors=embedded(snapshot).tracks,
+            vector_size=embedded(snapshot).size,
             fields=snapshot.fields,
             segments=len(snapshot.segments),
             removed_tracks=sum(segment.rows for segment in snapshot.segments) - snapshot.size,
@@ -212,3 +216,9 @@ class Catalog(Searcher):
             calibration=manifest.calibration,
             calibration_is_stale=bool(manifest.calibration and why_uncalibrated(snapshot)),
         )
+
+
+def _alignable(query: Asked) -> Asked:
+    if isinstance(query, Vector):
+        raise InputError("A vector alone has nothing to align. Add its recording, or use `prune`.")
+    return query

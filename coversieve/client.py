@@ -23,7 +23,7 @@ from coversieve.exchange import (
     explaining_silence,
     parsed,
 )
-from coversieve.fields import Given, split
+from coversieve.fields import VECTOR, Given, split
 from coversieve.lyrics import Lyrics
 from coversieve.options import (
     CompareOptions,
@@ -48,6 +48,7 @@ from coversieve.results import (
 )
 from coversieve.searcher import Asked, Resolved, Searcher
 from coversieve.track import Audio, Track, rewound
+from coversieve.vector import Vector
 
 # Fewer than a service takes, so that a reply fits its limit and comes within the timeout.
 _PRUNES_PER_REQUEST = 128
@@ -146,8 +147,9 @@ class Client(Searcher, Editor[int]):
     def track(self, track_id: str) -> Exchange[Track]:
         facts = yield from self._ask(TrackInfo, "GET track", id=track_id)
         features = yield from call(self._retries, "GET track/features", id=track_id)
-        chroma = np.array(orjson.loads(features)["chroma"], np.uint8)
-        return Track(chroma, **facts.model_dump(exclude={"frames"}))
+        stored = orjson.loads(features)
+        chroma = np.array(stored["chroma"], np.uint8)
+        return Track(chroma, vector=stored.get("vector"), **facts.model_dump(exclude={"frames"}))
 
     @_exchanging
     def chroma(self, ids: Iterable[str]) -> Exchange[ChromaBatch]:
@@ -169,6 +171,7 @@ class Client(Searcher, Editor[int]):
     @_exchanging
     def run_edit(self, track_id: str, given: Given) -> Exchange[int]:
         own, others = split(given)
+        own |= {VECTOR: vector.tolist()} if (vector := own.get(VECTOR)) else {}
         return self._write("PATCH", track_id, own | {"fields": others})
 
     @_exchanging
@@ -206,6 +209,8 @@ class Client(Searcher, Editor[int]):
 def _fields(query: Asked) -> dict[str, Any]:
     if isinstance(query, Lyrics):
         return {"lyrics": query.text}
+    if isinstance(query, Vector):
+        return {"vector": query.tolist()}
     return {"track_id": query} if isinstance(query, str) else {"features": query.features()}
 
 

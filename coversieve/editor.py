@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Generic, TypedDict, TypeVar, Unpack
 
-from pydantic import BeforeValidator, Field
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field, SkipValidation
 
 from coversieve.errors import InputError
 from coversieve.fields import (
@@ -14,6 +15,7 @@ from coversieve.fields import (
     MOST_FIELDS,
     NUMBERS,
     OWN_FIELDS,
+    VECTOR,
     Given,
     check_count,
     check_name,
@@ -24,6 +26,7 @@ from coversieve.options import Options, as_text, checked
 from coversieve.results import Result
 from coversieve.searcher import About, QueryLike, apart_from_about, track_of
 from coversieve.track import FRAME_RATE, MAX_DURATION, ChromaKind, Track, normalize_id
+from coversieve.vector import Vector
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _MOST_FRAMES = round(1.01 * MAX_DURATION * FRAME_RATE)
@@ -61,7 +64,7 @@ class Labels(Options):
             if name in given:
                 raise InputError(f"Two fields are both named {name!r}. Keep one.")
             given[name] = value or ""
-        for name in self.model_fields_set - {"fields"}:
+        for name in self.model_fields_set - {"fields", VECTOR}:
             given[name] = getattr(self, name) or (None if name in NUMBERS else "")
         for name, value in given.items():
             if isinstance(value, str):
@@ -77,6 +80,12 @@ class Edit(Labels):
     )
     tempo: Annotated[float, Field(ge=0, le=1000, strict=True)] | None = None
     """Beats a minute. Null or 0: unknown."""
+    vector: SkipValidation[list[float] | None] = None
+    """An embedding of your own."""
+
+    def given(self) -> Given:
+        vector = None if self.vector is None else Vector.of(self.vector)
+        return super().given() | ({VECTOR: vector} if VECTOR in self.model_fields_set else {})
 
 
 class Written(Result):
@@ -99,6 +108,7 @@ class AddArguments(LabelArguments, About, total=False):
 class EditArguments(LabelArguments, total=False):
     duration: float
     tempo: float | None
+    vector: ArrayLike | None
 
 
 class Editor(ABC, Generic[Outcome]):
@@ -109,7 +119,7 @@ class Editor(ABC, Generic[Outcome]):
     ) -> Outcome:
         """Add a file, audio, an array or a `Track`, in place of any track of that ID.
 
-        Metadata that is not given is the recording's own.
+        Metadata that is not given is the recording's own. A vector stays if the chroma does.
         """
         labels, about = apart_from_about(Labels, arguments)
         if about.get("transcribe"):

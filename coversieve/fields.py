@@ -10,7 +10,10 @@ OWN_TEXTS = ("id", "title", "artist", "work_id")
 NUMBERS = ("duration", "tempo")
 LYRICS = "lyrics"
 """Kept like a field, but never listed, filtered by or returned."""
-OWN_FIELDS = (*OWN_TEXTS, *NUMBERS, LYRICS)
+VECTOR = "vector"
+PACKED = (LYRICS, VECTOR)
+"""Stored as bytes, which no search or filter reads."""
+OWN_FIELDS = (*OWN_TEXTS, *NUMBERS, *PACKED)
 """Attributes of a `Track`. All other fields are in its `fields`."""
 
 MOST_FIELDS = 64

@@ -163,6 +163,10 @@ class LyricsOptions(KeepOptions):
         return self
 
 
+class VectorOptions(ProgressionOptions):
+    """Only tracks that have a vector are kept, and under a rule all that have none."""
+
+
 class Rejectors(Options):
     """The rejectors to run, cheapest first. The last one present orders the reply."""
 
@@ -171,6 +175,7 @@ class Rejectors(Options):
     chroma: ChromaOptions | None = None
     lyrics: LyricsOptions | None = None
     progression: ProgressionOptions | None = None
+    vector: VectorOptions | None = None
 
     def chosen(self) -> dict[str, Options]:
         return {name: options for name, options in self if options is not None}

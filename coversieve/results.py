@@ -66,6 +66,7 @@ class Calibration(Basis):
     model: str
     kinds: list[ChromaKind]
     tracks_with_lyrics: int = 0
+    tracks_with_vectors: int = 0
     lengths: Lengths | None = None
     """Of its queries. If not recorded, they are taken to be like the catalog's tracks."""
     frontier: list[CalibratedSetting]
@@ -276,6 +277,8 @@ class CatalogInfo(Result):
     """Tracks by their kind of chroma."""
     tracks_with_tempo: int
     tracks_with_lyrics: int = 0
+    tracks_with_vectors: int = 0
+    vector_size: int | None = None
     fields: list[str] = []
     """The names in the tracks' `fields`."""
     segments: int

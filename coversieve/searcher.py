@@ -42,12 +42,13 @@ from coversieve.results import (
     TrackPage,
 )
 from coversieve.track import Audio, ChromaKind, Track
+from coversieve.vector import Vector
 
 QueryLike = str | os.PathLike[str] | bytes | IO[bytes] | Track | Lyrics | ArrayLike
 FilterLike = Mapping[str, str | int | Collection[str | int]]
 RejectorsLike = Rejectors | Mapping[str, Mapping[str, Any]]
-Asked = str | Track | Lyrics
-"""An ID, a recording, or words alone."""
+Asked = str | Track | Lyrics | Vector
+"""An ID, a recording, or words or a vector alone."""
 Resolved = Asked | CoversieveError
 """A query of a batch once it is read, or why it cannot be."""
 Outcome = TypeVar("Outcome")
@@ -67,6 +68,8 @@ class About(TypedDict, total=False):
     lyrics_txt: bool
     lyrics: str | None
     """The recording's words. With no recording, they are the query."""
+    vector: ArrayLike | None
+    """The recording's embedding. With no recording, it is the query."""
     transcribe: bool | None
     """Whether to transcribe audio that has no words. By default a catalog does if in doubt."""
 
@@ -95,7 +98,7 @@ class MatchArguments(_PrunerArguments, total=False):
 
 class Searcher(ABC):
     """A query is a track ID, a file, audio as bytes or an open file, a chroma array with its
-    `frame_rate`, a `Track`, or `Lyrics` alone.
+    `frame_rate`, a `Track`, or `Lyrics` or a `Vector` alone.
 
     Text names a track or a file, and is refused if it names one of each and they differ.
     `id:NAME` is never a file, and a `Path` is never an ID. `start` and `end` are the seconds
@@ -195,6 +198,8 @@ class Searcher(ABC):
         asked = {"matcher": matcher, "explain": explain, "start": start, "end": end}
         options = checked(CompareOptions, asked)
         ours, theirs = self._resolved(query, about), self._resolved(track, about)
+        if isinstance(ours, Vector) or isinstance(theirs, Vector):
+            raise InputError("A vector alone has nothing to align. Compare two recordings.")
         if isinstance(ours, Lyrics) or isinstance(theirs, Lyrics) or about.get("lyrics"):
             raise InputError("Compare two recordings. Give each its words as a `Track`'s `lyrics`.")
         return self.run_compare(ours, theirs, options)
@@ -274,7 +279,11 @@ class Searcher(ABC):
         return _attempts(partial(self._resolved, about=about), queries)
 
     def _resolved(self, query: QueryLike | None, about: About) -> Asked:
-        options = _reading(about)
+        options, vector = _reading(about), about.get("vector")
+        if isinstance(query, Vector) or (vector is not None and isinstance(query, Lyrics | None)):
+            if isinstance(query, Lyrics) or about.get("lyrics"):
+                raise InputError("With no recording, give either words or a vector.")
+            return query or Vector.of(vector)
         if query is None or isinstance(query, Lyrics):
             if not (words := query or Lyrics.parse(about.get("lyrics") or "")):
                 raise InputError("Give a query: a track ID, a recording, or some words of a song.")
@@ -284,8 +293,8 @@ class Searcher(ABC):
         if isinstance(query, str):
             if "duration" in about or "tempo" in about:
                 raise InputError("A track ID has its stored duration and tempo; give neither.")
-            if about.get("lyrics"):
-                raise InputError("A track ID has its stored lyrics; give no others.")
+            if about.get("lyrics") or vector is not None:
+                raise InputError("A track ID has its stored lyrics and vector; give no others.")
             return query
         track = track_of(query, about)
         if about.get("transcribe") and track.audio and not track.lyrics:
@@ -338,13 +347,15 @@ def track_of(recording: QueryLike, about: About) -> Track:
     track.check_uncut()
     if words := about.get("lyrics"):
         track = replace(track, lyrics=Lyrics.parse(words))
+    if (vector := about.get("vector")) is not None:
+        track = replace(track, vector=Vector.of(vector))
     if about.get("transcribe") is False:
         track = replace(track, audio=None)
     return replace(track, tempo=about["tempo"] or None) if "tempo" in about else track
 
 
 def _reading(about: About) -> ReadOptions:
-    others = ("tempo", "lyrics", "transcribe")
+    others = ("tempo", "lyrics", "vector", "transcribe")
     return checked(
         ReadOptions, {name: value for name, value in about.items() if name not in others}
     )

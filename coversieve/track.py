@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from coversieve.errors import InputError
 from coversieve.fields import OWN_FIELDS, split
 from coversieve.lyrics import Lyrics
+from coversieve.vector import Vector
 
 if TYPE_CHECKING:  # `--help` needs the options, and should not wait for NumPy
     from coversieve.arrays import U8
@@ -61,6 +62,8 @@ class Track:
     lyrics: Lyrics | None = field(default=None, repr=False)
     audio: Audio | None = field(default=None, repr=False)
     """Where its sound can be heard again, for a transcription."""
+    vector: Vector | None = field(default=None, repr=False)
+    """The user's own embedding. Any row of numbers is taken for one."""
 
     def __post_init__(self) -> None:
         if self.chroma.dtype != "uint8" or self.chroma.shape[1:] != (PITCHES,):
@@ -71,6 +74,8 @@ class Track:
             # JSON can hold half of an emoji, which could be neither stored nor served.
             if not (text := getattr(self, name)).isascii():
                 object.__setattr__(self, name, text.encode(errors="replace").decode())
+        if not isinstance(self.vector, Vector | None):
+            object.__setattr__(self, "vector", Vector.of(self.vector))
         if not 0 < self.duration <= MAX_DURATION:
             raise InputError(
                 f"The duration is {self.duration:g} s; give one above 0 and at most "
@@ -121,7 +126,9 @@ class Track:
 
         A listed duration that would cut the frames gives way to their length.
         """
-        facts = {"duration": self._uncut_duration(), "tempo": self.tempo, "kind": self.kind.value}
+        facts: dict[str, Any] = {"duration": self._uncut_duration(), "tempo": self.tempo}
+        facts["kind"] = self.kind.value
+        facts |= {"vector": self.vector.tolist()} if self.vector else {}
         words: dict[str, Any] = {}
         if self.lyrics and self.lyrics.text:
             words["lyrics"] = self.lyrics.text

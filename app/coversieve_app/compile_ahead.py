@@ -25,7 +25,7 @@ def compile_ahead() -> None:
         for count in (1, len(catalog) // 10):
             with Writer(folder) as writer:
                 for number in range(count):
-                    writer.add(f"added/{number}", heard)
+                    writer.add(f"added/{number}", heard, vector=[1, number])
             catalog = warmed(catalog.reopened())
         maintain.remove(folder, catalog.prune(heard, limit=1).ids)
         maintain.compact(folder)

@@ -13,6 +13,7 @@ from coversieve.kernels.jit import kernel
 from coversieve.lyrics import Lyrics
 from coversieve.options import ArrayOptions, Layout, Scale, checked
 from coversieve.track import FRAME_RATE, MAX_DURATION, PITCHES, ChromaKind, Track
+from coversieve.vector import Vector
 
 MAX_SOURCE_FRAMES = 4_000_000
 """Six hours at 185 frames a second."""
@@ -37,6 +38,7 @@ def from_chroma(
     scale: Scale | None = None,
     lyrics: str | None = None,
     lyrics_times: Sequence[float] | None = None,
+    vector: ArrayLike | None = None,
 ) -> Track:
     """Make a track of a (frames, 12) or (12, frames) array of energies.
 
@@ -44,7 +46,7 @@ def from_chroma(
     the frames spread over `duration`. A 12 × 12 array is taken as (frames, 12). A tempo of 0
     means unknown. Channels may come first, and there may be 36 bins; `layout` says what other
     numbers of bins are, and `scale` what negative values are. `lyrics_times` are the seconds at
-    which the lines of `lyrics` begin.
+    which the lines of `lyrics` begin. `vector` is an embedding of your own.
     """
     given = {"frame_rate": frame_rate, "duration": duration, "first_pitch": first_pitch}
     options = checked(ArrayOptions, given | {"kind": kind, "layout": layout, "scale": scale})
@@ -64,9 +66,8 @@ def from_chroma(
     if not stored.any():
         raise InputError("The chroma is silent: every frame is zero. Compute it again from sound.")
     seconds, words = options.duration or float(edges[-1]), Lyrics.parse(lyrics or "")
-    return Track(
-        stored, seconds, tempo or None, options.kind, lyrics=words and words.timed(lyrics_times)
-    )
+    words, own = words and words.timed(lyrics_times), None if vector is None else Vector.of(vector)
+    return Track(stored, seconds, tempo or None, options.kind, lyrics=words, vector=own)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

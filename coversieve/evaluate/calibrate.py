@@ -12,11 +12,12 @@ from coversieve.evaluate.labels import FROM_DEDUPE, Works
 from coversieve.evaluate.metrics import loss_upper_bound
 from coversieve.reject.lengths import lengths_of
 from coversieve.reject.lyrics import worded
+from coversieve.reject.vector import embedded
 from coversieve.results import CalibratedSetting, Calibration
 from coversieve.track import ChromaKind
 
 MIN_WORKS = 30
-_MAY_BE_UNFIT = ("tempo", "duration", "lyrics")
+_MAY_BE_UNFIT = ("tempo", "duration", "lyrics", "vector")
 # A query without tempo loses nothing by `tempo`, which would flatter it for those with one.
 _MOST_WITHOUT_TEMPO = 0.02
 
@@ -44,13 +45,16 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
     for size in reversed(range(len(_MAY_BE_UNFIT) + 1)):
         for unfit in map(set, combinations(_MAY_BE_UNFIT, size)):
             settings += [each for each in frontier(_without(unfit, every)) if each not in settings]
-    has_words = np.array([trial.query.words is not None for trial in experiment.trials])
+    has_data = {
+        "lyrics": np.array([trial.query.words is not None for trial in experiment.trials]),
+        "vector": np.array([bool(trial.query.track.vector) for trial in experiment.trials]),
+    }
 
     def bound(setting: Setting, lost: Array) -> float:
         groups = list(by_kind.values())
-        if not _without({"lyrics"}, [setting]):
-            # A query without words loses nothing by them, and will not use this setting.
-            groups = [some[has_words[some]] for some in groups]
+        for name in has_data.keys() & {axis.rejector for axis in setting.levels}:
+            # A query without the data loses nothing by it, and will not use this setting.
+            groups = [some[has_data[name][some]] for some in groups]
         bounds = (loss_upper_bound(lost[g], scores.works[g]) if len(g) else 1 for g in groups)
         return max(bounds)
 
@@ -73,6 +77,7 @@ def calibrate(experiment: Experiment, queries: I64 | None = None) -> Calibration
         model=snapshot.model_name,
         kinds=sorted(by_kind),
         tracks_with_lyrics=worded(snapshot).size,
+        tracks_with_vectors=embedded(snapshot).tracks,
         lengths=lengths_of(tracks),
         frontier=[measured(each) for each in sorted(settings, key=lambda each: each.candidates)],
         alone=[measured(each) for each in every if len(each.levels) == 1],

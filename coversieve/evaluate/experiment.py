@@ -54,9 +54,9 @@ def _excerpt(query: Query, seconds: float, chance: np.random.Generator) -> Query
     sounding = np.flatnonzero(chroma.any(axis=1))
     start = chance.choice(sounding[sounding <= max(len(chroma) - frames, sounding[0])])
     duration = min(seconds, query.track.duration)
-    # The words of the whole song would flatter an excerpt.
-    track = replace(query.track, chroma=chroma[start:][:frames], duration=duration, lyrics=None)
-    return replace(query, track=track, as_stored=False)
+    # The words or the vector of the whole song would flatter an excerpt.
+    track = replace(query.track, chroma=chroma[start:][:frames], duration=duration)
+    return replace(query, track=replace(track, lyrics=None, vector=None), as_stored=False)
 
 
 def seen_in_training(snapshot: Snapshot, works: Works) -> Bool:
@@ -70,7 +70,7 @@ def seen_in_training(snapshot: Snapshot, works: Works) -> Bool:
     )
 
 
-def _not_fitted_on(snapshot: Snapshot, works: Works) -> Works:
+def not_fitted_on(snapshot: Snapshot, works: Works) -> Works:
     """The descriptor finds the works that it learned from far more easily than any others."""
     if not (rows := list(compress(works.rows, ~seen_in_training(snapshot, works)))):
         raise InputError(
@@ -92,7 +92,7 @@ class Experiment:
         prunings: Sequence[str] = HEADLINE_PRUNINGS,
     ) -> None:
         self.snapshot = snapshot
-        self.works = _not_fitted_on(snapshot, works)
+        self.works = not_fitted_on(snapshot, works)
         self.trials = trials_of(snapshot, self.works, excerpt_seconds)
         self._seen_in_training = sum(map(len, works.rows)) - len(self.trials)
         self._targets = [grid.Target(name, snapshot.size) for name in prunings]

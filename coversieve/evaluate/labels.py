@@ -2,7 +2,6 @@
 
 import json
 import os
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ import numpy as np
 
 from coversieve.arrays import I64
 from coversieve.errors import InputError
-from coversieve.formats import cells, is_audio, naming, table
+from coversieve.extract.named import rows_despite_spelling
+from coversieve.formats import cells, naming, table
 from coversieve.formats.dedupe_table import NEW_WORK_PREFIX, PROPOSED, TELLING_COLUMNS, is_proposed
 from coversieve.formats.text import read_sheets
 from coversieve.store.metadata import NO_VALUE
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import normalize_id
 
-_WORK_HEADINGS = ("work_id", "work", "clique_id", "clique", "label", "song_id", "group", "song")
+WORK_HEADINGS = ("work_id", "work", "clique_id", "clique", "label", "song_id", "group", "song")
 _DEDUPE_MARK = "\0"
 """Begins the name of a work that is known to come from `dedupe`."""
 _FEWEST_TELLING_WORKS = 20
@@ -57,7 +57,7 @@ def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
     elif "<SEP>" in text:
         yield from _second_hand_pairs(path, text)
     else:
-        columns = {"track": table.ID_HEADINGS, "work": _WORK_HEADINGS}
+        columns = {"track": table.ID_HEADINGS, "work": WORK_HEADINGS}
         optional = {"dedupe": TELLING_COLUMNS}
         for line, row in table.records(sheets, columns | optional, list(columns)):
             if not row["track"]:
@@ -149,10 +149,7 @@ class Works:
         ids = sorted(labels)
         members: dict[str, dict[int, None]] = defaultdict(dict)
         missing = []
-        for track_id, row in zip(ids, snapshot.rows_of(ids).tolist(), strict=True):
-            if row < 0 and (plain := cells.wording(track_id)) != track_id:
-                row = int(snapshot.rows_of([plain])[0])
-            row = row if row >= 0 else _row_despite_suffix(snapshot, track_id)
+        for track_id, row in zip(ids, rows_despite_spelling(snapshot, ids).tolist(), strict=True):
             if row < 0:
                 missing.append(track_id)
             else:
@@ -175,18 +172,3 @@ class Works:
                 "--metadata`, or give --labels FILE or --labels-from-folders."
             )
         return cls.of(snapshot, labels)
-
-
-def _row_despite_suffix(snapshot: Snapshot, track_id: str) -> int:
-    """The one track that a label names with a file suffix too many or too few, or -1."""
-    stem, suffix = os.path.splitext(track_id)  # noqa: PTH122
-    if not is_audio(suffix):
-        return int(snapshot.rows_of([stem])[0])
-    order, fitting = snapshot.id_order, []
-    for row in order.rows[bisect_left(order.rows, f"{track_id}.", key=order.ids.text) :]:
-        found = order.ids.text(row)
-        if not found.startswith(f"{track_id}."):
-            break
-        if os.path.splitext(found)[0] == track_id:  # noqa: PTH122
-            fitting.append(int(row))
-    return fitting[0] if len(fitting) == 1 else -1

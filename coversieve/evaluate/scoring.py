@@ -1,7 +1,7 @@
 """Scores each query against the whole catalog once. Every setting's figures follow from that."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 from typing import Any
@@ -14,9 +14,10 @@ from coversieve.evaluate.metrics import average_precision, cover_ranks
 from coversieve.extract.query import Query
 from coversieve.kernels.jit import kernel
 from coversieve.kernels.pool import parallel_map
-from coversieve.options import KeepOptions
+from coversieve.options import PAPER_REJECTORS, KeepOptions
 from coversieve.progress import Progress
 from coversieve.reject import REJECTORS
+from coversieve.reject.rejector import UNKNOWN_COST
 from coversieve.store.ragged import offsets_of
 
 _TILE = 4096
@@ -40,10 +41,9 @@ class Scores:
         """The level of each version of each query; `offsets` says where a query's begin."""
         self.precisions = {axis: np.empty(len(trials)) for axis in axes}
         self.first_ranks = {axis: np.empty(len(trials)) for axis in axes}
-        alternatives = [list(same) for _, same in groupby(axes, lambda axis: axis.rejector)]
         self.tracks_by_level: dict[tuple[Axis, ...], I64] = {
             team: np.zeros([len(axis.settings) + 1 for axis in team], np.int64)
-            for team in product(*alternatives)
+            for team in _teams(axes)
         }
         """For each choice of one axis a rejector: tracks by their levels, summed over queries."""
         self._lock = threading.Lock()
@@ -74,6 +74,15 @@ class Scores:
                 totals += counts.reshape(totals.shape)
 
 
+def _teams(axes: Sequence[Axis]) -> Iterator[tuple[Axis, ...]]:
+    """`vector` joins none of the paper's rejectors, which would multiply the grid by twenty."""
+    by_rejector = {name: list(same) for name, same in groupby(axes, lambda axis: axis.rejector)}
+    yield from product(*(same for name, same in by_rejector.items() if name != "vector"))
+    if "vector" in by_rejector:
+        papers = PAPER_REJECTORS.chosen()
+        yield from product(*(same for name, same in by_rejector.items() if name not in papers))
+
+
 def _judge(query: Query, axis: Axis) -> tuple[F32, F32, U8]:
     """Every row's cost, those costs in rising order, and every row's level."""
     rejector, rows = REJECTORS[axis.rejector], query.snapshot.rows
@@ -85,7 +94,10 @@ def _judge(query: Query, axis: Axis) -> tuple[F32, F32, U8]:
     ordered = np.sort(costs)
     keeps = [each.count(query.others) for each in axis.settings if isinstance(each, KeepOptions)]
     if keeps and not rejector.hears_words:
-        return costs, ordered, _levels_by_rank(costs, ordered, keeps, query.snapshot.id_order.ranks)
+        levels = _levels_by_rank(costs, ordered, keeps, query.snapshot.id_order.ranks)
+        if rejector.spares_unknown:
+            levels[costs == UNKNOWN_COST] = 0
+        return costs, ordered, levels
     votes = np.zeros(rows, np.uint8)
     for setting in axis.settings:
         rejector(query, setting).vote(votes)

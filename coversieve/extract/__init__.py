@@ -5,6 +5,7 @@ from coversieve.extract.feature import Feature
 from coversieve.extract.music import MUSIC
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
+from coversieve.extract.signs import SIGNS
 from coversieve.extract.windows import WINDOWS
 from coversieve.extract.words import WORDS
 
@@ -12,6 +13,7 @@ FEATURES: list[Feature] = [
     PROFILE,
     BAGS,
     WORDS,
+    SIGNS,
     MUSIC,
     PROGRESSION,
     WINDOWS,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from coversieve.arrays import I64, U8, Array
+from coversieve.fields import LYRICS, VECTOR
 from coversieve.models.model import Model
 from coversieve.store.manifest import FeatureRecord
 from coversieve.store.segment import BLOCK, Segment, interleave, write_feature
@@ -34,8 +35,8 @@ class Feature:
     """Of letters, digits and underscores, as it also names files."""
     version: int
     """Rises when `compute` changes. Values of another version count as pending."""
-    input: Literal["audio", "chroma", "text"] = "chroma"
-    """One from `text` follows a track's lyrics, and a segment without any lacks it."""
+    input: Literal["audio", "chroma", "text", "vector"] = "chroma"
+    """One from `text` follows a track's lyrics, and one from `vector` its vector."""
     unit: Literal["track", "window"] = "track"
     """One by `window` has any number of values for a track, and lays them out itself."""
     columns: Mapping[str, DTypeLike]
@@ -52,6 +53,11 @@ class Feature:
     """The columns that are stored as a scan reads them."""
     faiss_column: str | None = None
     """The column that is stored as a FAISS index."""
+
+    @property
+    def followed_field(self) -> str | None:
+        """The field that it is computed from. A segment without that lacks the feature."""
+        return {"text": LYRICS, "vector": VECTOR}.get(self.input)
 
     @property
     def state_column(self) -> str:

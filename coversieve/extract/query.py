@@ -17,9 +17,11 @@ from coversieve.models.words import Words
 from coversieve.store.lookup import row_of
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import FRAME_RATE, PITCHES, Track
+from coversieve.vector import Vector
 
 SHORT_FRAMES = 45 * FRAME_RATE
 """So short a query often misses a version that the whole song would find."""
+_SILENCE = Track(np.zeros((1, PITCHES), np.uint8), 1 / FRAME_RATE)
 
 
 class Selection(NamedTuple):
@@ -41,17 +43,19 @@ class Query:
     selection: Selection | None = None
     is_only_words: bool = False
     """Whether somebody typed it. Its track is then a silent frame with lyrics."""
+    is_only_vector: bool = False
     # Python 3.11's cached_property has one lock for all instances, so queries would take turns.
     _values: dict[Feature, Values] = field(default_factory=dict, init=False, compare=False)
     _words: list[Words] = field(default_factory=list, init=False, compare=False)
     _vectors: list[F32] = field(default_factory=list, init=False, compare=False)
 
     @classmethod
-    def of(cls, snapshot: Snapshot, query: str | int | Track | Lyrics) -> "Query":
-        """By ID, by catalog row, by features, or by words alone."""
+    def of(cls, snapshot: Snapshot, query: str | int | Track | Lyrics | Vector) -> "Query":
+        """By ID, by catalog row, by features, or by words or a vector alone."""
         if isinstance(query, Lyrics):
-            silence = Track(np.zeros((1, PITCHES), np.uint8), 1 / FRAME_RATE, lyrics=query)
-            return cls(snapshot, silence, is_only_words=True)
+            return cls(snapshot, replace(_SILENCE, lyrics=query), is_only_words=True)
+        if isinstance(query, Vector):
+            return cls(snapshot, replace(_SILENCE, vector=query), is_only_vector=True)
         if isinstance(query, Track):
             return cls(snapshot, query)
         row = row_of(snapshot, query) if isinstance(query, str) else query

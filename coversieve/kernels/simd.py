@@ -228,11 +228,24 @@ def sqrt(_: Any, vector: Any) -> Any:
     """Square roots of a float vector."""
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
-        kind = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        return _unary(builder, f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}", args[0])
 
     return vector(vector), build
+
+
+@_operation
+def bit_counts(_: Any, vector: Any) -> Any:
+    """How many bits are set in each lane of an integer vector."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _unary(builder, f"llvm.ctpop.v{vector.lanes}i{vector.dtype.bitwidth}", args[0])
+
+    return vector(vector), build
+
+
+def _unary(builder: Any, name: str, value: Any) -> Any:
+    kind = ir.FunctionType(value.type, [value.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
 
 
 def _lanewise(emit: Callable[[Any, Any, Any, Any], Any]) -> Callable[..., Vector]:

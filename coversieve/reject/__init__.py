@@ -8,6 +8,7 @@ from coversieve.reject.lyrics import SharedWords
 from coversieve.reject.progression import Progression
 from coversieve.reject.rejector import Rejector
 from coversieve.reject.tempo import Tempo
+from coversieve.reject.vector import Cosine
 
 REJECTORS: dict[str, type[Rejector[Any]]] = {
     "tempo": Tempo,
@@ -15,5 +16,6 @@ REJECTORS: dict[str, type[Rejector[Any]]] = {
     "chroma": Chroma,
     "lyrics": SharedWords,
     "progression": Progression,
+    "vector": Cosine,
 }
 """They run in this order, cheapest first. The last one chosen orders the reply."""

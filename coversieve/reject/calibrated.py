@@ -13,6 +13,7 @@ from coversieve.options import ProgressionOptions, Rejectors
 from coversieve.reject import REJECTORS
 from coversieve.reject.lengths import lengths_of, seconds_of_music
 from coversieve.reject.lyrics import worded
+from coversieve.reject.vector import embedded
 from coversieve.results import Basis, CalibratedSetting, Calibration, Lengths, Promise
 from coversieve.store.snapshot import Snapshot
 from coversieve.track import ChromaKind
@@ -36,20 +37,24 @@ _CATALOG_LENGTHS: WeakKeyDictionary[Snapshot, Lengths] = WeakKeyDictionary()
 
 
 def promise_for(query: Query, max_loss: float) -> tuple[CalibratedSetting, Promise]:
-    if query.is_only_words:
+    if query.is_only_words or query.is_only_vector:
         raise CalibrationError(
-            "max_loss vouches only for recordings. Leave it out for words alone."
+            "max_loss vouches only for recordings. Leave it out for words or a vector alone."
         )
     calibration = _calibration_for(query)
     _check_length(query, calibration.lengths or _lengths_in(query.snapshot))
     unfit = {name for name, rejector in REJECTORS.items() if rejector.missing_data(query)}
     if query.track.tempo is None:
         unfit.add("tempo")
-    # Tracks without words were all kept, and can be lost once they have some.
-    gained = worded(query.snapshot).size / query.snapshot.size
-    gained -= calibration.tracks_with_lyrics / calibration.catalog_size
-    if query.words is None or gained > 1 - _NEARLY_ALL:
+    if query.words is None:
         unfit.add("lyrics")
+    # Tracks without words or a vector were all kept, and can be lost once they have some.
+    for name, now, then in (
+        ("lyrics", worded(query.snapshot).size, calibration.tracks_with_lyrics),
+        ("vector", embedded(query.snapshot).tracks, calibration.tracks_with_vectors),
+    ):
+        if now / query.snapshot.size - then / calibration.catalog_size > 1 - _NEARLY_ALL:
+            unfit.add(name)
     if not query.as_stored:
         # It may be most of a song, or have silence around it.
         unfit.add("duration")

@@ -56,7 +56,7 @@ def worded(snapshot: Snapshot) -> Worded:
 
 class SharedWords(Nearest[LyricsOptions]):
     sweep = (0.00001, 0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.5)
-    hears_words = True
+    hears_words = spares_unknown = True
 
     @classmethod
     def missing_data(cls, query: Query) -> str | None:

@@ -15,6 +15,7 @@ from coversieve.options import (
     LyricsOptions,
     PruneOptions,
     Rejectors,
+    VectorOptions,
     votes_needed,
 )
 from coversieve.reject import REJECTORS, oti
@@ -31,6 +32,8 @@ class Pruner:
         self._has_rule = bool(options.rule or options.max_loss)
         if query.is_only_words and chosen is DEFAULT_REJECTORS:
             chosen = Rejectors(lyrics=LyricsOptions())
+        if query.is_only_vector and chosen is DEFAULT_REJECTORS:
+            chosen = Rejectors(vector=VectorOptions())
         if options.max_loss is not None:
             setting, self.promise = promise_for(query, options.max_loss)
             chosen, self._rule = setting.rejectors, setting.rule
@@ -99,7 +102,7 @@ class Pruner:
     def _combine(self) -> tuple[Bool | None, int]:
         """Which rows are kept, and how many. None stands for the leader's nearest."""
         query, leader = self._query, self._rejectors[self._leader]
-        is_alone = len(self._rejectors) == 1 and not (self._has_rule and leader.hears_words)
+        is_alone = len(self._rejectors) == 1 and not (self._has_rule and leader.spares_unknown)
         if is_alone and isinstance(leader, Nearest):
             self._counts[self._leader] = leader.kept_alone()
             return None, self._counts[self._leader]
@@ -131,7 +134,7 @@ class Pruner:
         return False
 
     def _transpositions(self, rows: I64) -> Array:
-        if self._query.is_only_words:
+        if self._query.is_only_words or self._query.is_only_vector:
             return np.zeros(len(rows), np.uint8)
         known = self._rejectors[self._leader].ranking.transpositions
         return oti.transpositions(self._query, rows) if known is None else known.take(rows)

@@ -27,6 +27,9 @@ class Ranking:
     those of given rows exact, and `best` rescores just enough rows to prove its answer.
     """
 
+    growth = _OVERSHOOT
+    """How much further each pass reaches than one that proved nothing."""
+
     def __init__(
         self,
         query: Query,
@@ -56,7 +59,7 @@ class Ranking:
             # Every row not looked at costs more than the ceiling.
             if proven <= ceiling:
                 return best
-            reach *= _OVERSHOOT
+            reach *= self.growth
 
     def exact_costs(self) -> F32:
         """Rescore every row."""

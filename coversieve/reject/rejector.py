@@ -31,10 +31,16 @@ class Rejector(ABC, Generic[Settings]):
     """Other options, for each of which an evaluation draws a curve."""
     hears_words: ClassVar[bool] = False
     """Whether it can answer a query that is only words."""
+    takes_vectors: ClassVar[bool] = False
+    """Whether it can answer one that is only a vector."""
+    spares_unknown: ClassVar[bool] = False
+    """Whether, under a rule, it keeps every track that lacks its data."""
 
     def __init__(self, query: Query, options: Settings) -> None:
         if query.is_only_words and not self.hears_words:
             raise MissingDataError("A query by words alone can use only the lyrics rejector.")
+        if query.is_only_vector and not self.takes_vectors:
+            raise MissingDataError("A query by a vector alone can use only the vector rejector.")
         if missing := self.missing_data(query):
             raise MissingDataError(missing)
         self._unknown = [rows_without(query.snapshot, feature) for feature in self.features]

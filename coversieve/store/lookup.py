@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from coversieve.arrays import I32, I64, U8, Bool
 from coversieve.errors import UnknownTrackError
-from coversieve.fields import LYRICS
+from coversieve.fields import PACKED
 from coversieve.folding import searchable, spellings
 from coversieve.kernels import simd
 from coversieve.kernels.jit import kernel
@@ -37,7 +37,7 @@ def search(snapshot: Snapshot, text: str, most: int) -> tuple[I32, int]:
         stored = (
             segment.ragged.get(column_of(field) + suffix)
             for field in segment.fields
-            if field != LYRICS
+            if field not in PACKED
         )
         columns, found = list(filter(None, stored)), segment.live[start:stop]
         for word in encoded:

@@ -10,12 +10,13 @@ import numpy as np
 import orjson
 
 from coversieve.arrays import U8, U64, Bool
-from coversieve.fields import LYRICS, NUMBERS, OWN_FIELDS, OWN_TEXTS
+from coversieve.fields import NUMBERS, OWN_FIELDS, OWN_TEXTS, PACKED, VECTOR
 from coversieve.folding import searchable
 from coversieve.lyrics import Lyrics
 from coversieve.store.columns import Columns, text_keys
-from coversieve.store.ragged import Ragged
+from coversieve.store.ragged import Ragged, offsets_of
 from coversieve.track import normalize_id
+from coversieve.vector import Vector
 
 NO_VALUE: np.uint64 = text_keys([""])[0]
 """The key of a track that lacks a field."""
@@ -48,8 +49,9 @@ def field_columns(field: str, values: Sequence[Any], given: Bool | Sequence[bool
     columns: list[Any]
     if field in NUMBERS:
         columns = [np.array([value or math.nan for value in values], np.float64)]
-    elif field == LYRICS:
-        columns = [Ragged.of_arrays(list(map(_packed, values)))]
+    elif field in PACKED:
+        rows = [_packed(value) if value else b"" for value in values]
+        columns = [Ragged(np.frombuffer(b"".join(rows), np.uint8), offsets_of([*map(len, rows)]))]
     else:
         texts = Ragged.of_texts(values)
         columns = [texts, texts.translated(searchable), value_keys(texts.texts())]
@@ -58,7 +60,7 @@ def field_columns(field: str, values: Sequence[Any], given: Bool | Sequence[bool
 
 def blank_columns(field: str, rows: int) -> Columns:
     """Of a field that none of the rows has."""
-    one = field_columns(field, [None if field == LYRICS else ""], [False])
+    one = field_columns(field, [None if field in PACKED else ""], [False])
     return {name: column[np.zeros(rows, np.int64)] for name, column in one.items()}
 
 
@@ -66,23 +68,25 @@ def is_blank(field: str, parts: Sequence[Columns]) -> bool:
     """Whether a field says nothing of any row, and need not be stored."""
     if field in NUMBERS:
         return False
-    if field == LYRICS:
-        return not any(isinstance(each := p[LYRICS], Ragged) and each.values.size for p in parts)
+    if field in PACKED:
+        return not any(isinstance(each := p[field], Ragged) and each.values.size for p in parts)
     *_, keys, given = column_names(field)
     return not any(np.any(part[keys] != NO_VALUE) or np.any(part[given] != 0) for part in parts)
 
 
-def _packed(lyrics: Lyrics | None) -> U8:
-    if lyrics is None:
-        return np.empty(0, np.uint8)
-    text = lyrics.text.encode(errors="replace").decode()
-    times = [round(float(time), 2) for time in lyrics.times]
-    content = orjson.dumps([text, times, lyrics.language, lyrics.model])
-    return np.frombuffer(zlib.compress(content, wbits=-zlib.MAX_WBITS), np.uint8)
+def _packed(value: Lyrics | Vector) -> bytes:
+    if isinstance(value, Vector):
+        return value.content
+    text = value.text.encode(errors="replace").decode()
+    times = [round(float(time), 2) for time in value.times]
+    content = orjson.dumps([text, times, value.language, value.model])
+    return zlib.compress(content, wbits=-zlib.MAX_WBITS)
 
 
-def unpacked(stored: U8) -> Lyrics | None:
+def unpacked(field: str, stored: U8) -> Lyrics | Vector | None:
     if not len(stored):
         return None
+    if field == VECTOR:
+        return Vector(stored.tobytes())
     text, times, *rest = orjson.loads(zlib.decompress(stored.data, wbits=-zlib.MAX_WBITS))
     return Lyrics(text, tuple(times), *rest)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coversieve.arrays import I64, U64, Array
-from coversieve.fields import LYRICS, NUMBERS, OWN_FIELDS, split
+from coversieve.fields import NUMBERS, OWN_FIELDS, PACKED, split
 from coversieve.store.columns import KINDS, ORIGIN_TYPES, TABLES, Columns, Origin
 from coversieve.store.files import StoredFile, map_arrays, new_stem, write_arrays, write_flat_index
 from coversieve.store.manifest import SegmentRecord
@@ -78,12 +78,12 @@ class Segment:
         if field in NUMBERS:
             return None if math.isnan(number := self.arrays[field].item(row)) else number
         texts = self.ragged.get(column_of(field))
-        if field == LYRICS:
-            return None if texts is None else unpacked(texts.row(row))
+        if field in PACKED:
+            return None if texts is None else unpacked(field, texts.row(row))
         return "" if texts is None else texts.text(row)
 
     def values(self, field: str, rows: I64) -> list[Any]:
-        if field in (*NUMBERS, LYRICS) or field not in self.fields:
+        if field in (*NUMBERS, *PACKED) or field not in self.fields:
             return [self.value(field, row) for row in rows.tolist()]
         return self.ragged[column_of(field)].texts_at(rows)
 

@@ -10,9 +10,11 @@ from string import ascii_lowercase
 from coversieve import Catalog, CatalogError, Lyrics, MissingDataError, Track
 from coversieve.errors import OutdatedCatalogError
 from coversieve.options import Rejectors
+from coversieve.reject.vector import embedded
 from coversieve.store.files import HeldFile, verify
 from coversieve.store.manifest import MANIFEST, read_manifest
 from coversieve.track import ChromaKind
+from coversieve.vector import Vector
 from coversieve_app.logs import log
 
 POLL_SECONDS = 0.5
@@ -113,7 +115,8 @@ def warmed(catalog: Catalog) -> Catalog:
     for found in catalog.tracks(limit=1).tracks:
         catalog.tracks(found.id[:8], limit=1)
         probe = Track(catalog.track(found.id).chroma, found.duration, 120, ChromaKind.UNSPECIFIED)
-        probe = replace(probe, lyrics=Lyrics(" ".join(ascii_lowercase)))
+        vector = Vector.of([1] * (embedded(catalog.snapshot).size or 1))
+        probe = replace(probe, lyrics=Lyrics(" ".join(ascii_lowercase)), vector=vector)
         for name in Rejectors.model_fields:
             with suppress(MissingDataError):
                 catalog.prune(probe, rejectors={name: {}}, limit=1)

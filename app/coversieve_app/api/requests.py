@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, SkipValidation, model_validator
 
-from coversieve import PruneResult, Track, from_chroma
+from coversieve import PruneResult, Track, Vector, from_chroma
 from coversieve.editor import Labels
 from coversieve.lyrics import LONGEST_LYRICS, Lyrics
 from coversieve.options import ArrayOptions, Options, PruneOptions
@@ -29,6 +29,8 @@ class Features(ArrayOptions):
     """The recording's words, as plain text or LRC."""
     lyrics_times: Numbers | None = None
     """The second at which each line of plain lyrics begins."""
+    vector: Numbers | None = None
+    """The recording's embedding, from a network of your own."""
 
     def track(self) -> Track:
         track = from_chroma(**dict(self))
@@ -59,14 +61,18 @@ class RecordingFields(Options):
 class QueryFields(RecordingFields):
     lyrics: Words | None = None
     """Some words of a song, in place of `track_id` or `features`."""
+    vector: Numbers | None = None
+    """Likewise an embedding alone, which only a prune can answer."""
 
     @model_validator(mode="after")
     def _one_query(self) -> Self:
-        if [self.track_id, self.features, self.lyrics].count(None) != 2:
-            raise ValueError("give either track_id or features, or else lyrics alone")
+        if [self.track_id, self.features, self.lyrics, self.vector].count(None) != 3:
+            raise ValueError("give either track_id or features, or else lyrics alone or a vector")
         return self
 
-    def query(self) -> str | Track | Lyrics:
+    def query(self) -> str | Track | Lyrics | Vector:
+        if self.vector is not None:
+            return Vector.of(self.vector)
         return self.recording() if self.lyrics is None else Lyrics(self.lyrics)
 
 

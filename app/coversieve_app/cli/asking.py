@@ -26,6 +26,8 @@ class _Stated(Options):
     """The seconds that a bare chroma array lasts. To hear a part, use --start and --end."""
     query_tempo: Positive | None = None
     """The tempo of a query file, in beats a minute."""
+    query_vector: Path | None = None
+    """The query file's embedding, as .npy or text. With no QUERY, prune by it alone."""
     words: str | None = None
     """Some words of the song. With no QUERY, search the catalog's lyrics for them."""
     transcribe: bool = False
@@ -67,7 +69,7 @@ def opened(
 ) -> "Catalog":
     from coversieve import Catalog
 
-    if (names and listing) or not (names or listing or stated.words):
+    if (names and listing) or not (names or listing or stated.words or stated.query_vector):
         raise BadParameter("Give either QUERY or --queries FILE, or else --words alone.")
     if stated.transcribe and stated.no_transcribe:
         raise BadParameter("Give --transcribe or --no-transcribe, not both.")
@@ -79,6 +81,10 @@ def about(stated: _Stated, read: ReadOptions) -> dict[str, Any]:
     facts = {name.removeprefix("query_"): value for name, value in stated if value}
     facts |= {"lyrics": facts.pop("words")} if "words" in facts else {}
     facts |= {"transcribe": False} if facts.pop("no_transcribe", False) else {}
+    if stated.query_vector:
+        from coversieve.formats.vectors import read_vector
+
+        facts["vector"] = read_vector(stated.query_vector)
     return read.model_dump(exclude_unset=True) | facts
 
 
@@ -139,6 +145,8 @@ class Session(Generic[Result]):
 
         if self.stated.words:
             raise BadParameter("--words is for one query, and gives no spreadsheet.")
+        if self.stated.query_vector:
+            raise BadParameter("--query-vector is for one query, and gives no spreadsheet.")
         done = failed = 0
         with ProgressBar(beside_results=True) as progress, Workers(self.jobs) as workers:
             batch.check_options(self)

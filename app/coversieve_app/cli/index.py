@@ -29,6 +29,10 @@ def index(
         Path | None,
         Option(metavar="TABLE", help="A track_id column, and any others. `path` names the file."),
     ] = None,
+    vectors: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Your own embeddings: an .npz of ids and vectors, or a table."),
+    ] = None,
     sync: Annotated[
         bool,
         Option("--sync", help="Remove the tracks of deleted files, but of no whole folder."),
@@ -54,12 +58,15 @@ def index(
     coversieve index MillionSongSubset --catalog msd
     coversieve index hpcp --catalog mine --frame-rate 21.5 --first-pitch A
     coversieve index --catalog mine --metadata repertoire.xlsx
+    coversieve index --catalog mine --vectors embeddings.npz
     """
     from coversieve_indexer.ingest.options import IndexOptions
 
-    if not (sources or forget or metadata):
+    if not (sources or forget or metadata or vectors):
         raise typer.BadParameter("Missing a SOURCE. Give a file or folder to index, or --metadata.")
-    options = IndexOptions(read, metadata, sync, replace, grace, reread, forget or (), timeout)
+    options = IndexOptions(
+        read, metadata, sync, replace, grace, reread, forget or (), timeout, vectors
+    )
     summary = run_indexer(sources or [], catalog, options, jobs, scheduler)
     print(summary.model_dump_json() if json else worded(summary))
     if summary.failed or summary.kept:
@@ -100,6 +107,8 @@ def worded(summary: "Summary") -> str:
         "skipped (no chroma)": summary.skipped,
         "left out (failed)": summary.failed,
         "metadata IDs not in the catalog": summary.unmatched_metadata,
+        "given a vector": summary.vectors,
+        "vectors of IDs not in the catalog": summary.unmatched_vectors,
     }
     done = ", ".join(
         f"{count:,} {what}" for what, count in counts.items() if count or what == "added"

@@ -29,6 +29,7 @@ _UNITS = {
     "pitch": "NOTE",
     "loss": "P",
     "by": "WHAT",
+    "vector": "FILE",
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from coversieve.fields import Given
+from coversieve.fields import VECTOR, Given
 from coversieve.store.columns import Entry, Origin, text_keys
 from coversieve_indexer.ingest.options import IndexOptions
 from coversieve_indexer.ingest.plan import stamp_of
@@ -126,6 +126,8 @@ class ChangeResolver:
                 carried = {field: value for field, value in given.items() if field != "duration"}
                 if not sounds_alike(before.track, entry.track):
                     carried = without_transcript(carried)
+            if before.track.vector and sounds_alike(before.track, entry.track):
+                carried = {VECTOR: before.track.vector} | carried
             self._summary.updated += 1
         else:
             remedy = (

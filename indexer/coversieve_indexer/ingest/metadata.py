@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coversieve.errors import InputError
-from coversieve.fields import LONGEST_VALUE, LYRICS, Given, check_value
+from coversieve.fields import LONGEST_VALUE, LYRICS, VECTOR, Given, check_value
 from coversieve.formats import cells, naming, table
 from coversieve.formats.dedupe_table import DISAGREEMENTS, TELLING_COLUMNS
 from coversieve.formats.text import read_sheets
@@ -55,6 +55,8 @@ def read_metadata(path: Path) -> Metadata:
         columns = {"id": table.ID_HEADINGS, **_FIELDS, **_OWN_ID, **_DURATIONS, **_OF_DEDUPE}
         records = table.records(read_sheets(path), columns, ["id"], with_others=True)
         metadata = Metadata({}, {}, frozenset(name for _, row in records for name in row))
+        if VECTOR in metadata.columns:
+            raise InputError("Vectors are no metadata. Rename that column, or give --vectors.")
         numbers = _Numbers([row for _, row in records])
         for line, row in records:
             try:

@@ -19,3 +19,4 @@ class IndexOptions:
     reread: bool = False
     forget: Sequence[Path] = ()
     timeout: float = TIMEOUT_SECONDS
+    vectors: Path | None = None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from coversieve.formats.vectors import read_vectors
 from coversieve.progress import Progress
 from coversieve.store.columns import text_keys
 from coversieve_indexer.fit_codebook import MAX_FRAMES, MIN_FRAMES, SEED, first_model
@@ -26,6 +27,7 @@ from coversieve_indexer.ingest.rereading import refuse_changes
 from coversieve_indexer.ingest.sources import Found, Sources, Walk, parse, printable
 from coversieve_indexer.ingest.summary import MAX_LISTED_PROBLEMS, Problem, Summary
 from coversieve_indexer.ingest.vanished import Whereabouts
+from coversieve_indexer.ingest.vectors import give_vectors
 from coversieve_indexer.workers.local import Workers
 from coversieve_indexer.write.writer import SegmentWriter
 
@@ -49,11 +51,17 @@ def index(
     options = options or IndexOptions()
     parsed = dict(map(parse, sources))
     metadata = read_metadata(options.metadata) if options.metadata else Metadata({}, {})
+    vectors = read_vectors(options.vectors) if options.vectors else None
     create = bool(sources or metadata.paths)
     with SegmentWriter.open(catalog, create=create, grace=options.grace) as writer:
         settle_proposals(metadata.given, metadata.columns, writer)
         writer.check_room_for(set().union(*metadata.given.values()))
-        return _Run(writer, parsed, metadata, workers, options, progress or Progress()).run()
+        progress = progress or Progress()
+        summary = _Run(writer, parsed, metadata, workers, options, progress).run()
+        if vectors and writer.segments:
+            give_vectors(writer, vectors, summary, progress)
+        summary.catalog_size, summary.catalog_version = writer.size, writer.manifest.version
+        return summary
 
 
 def _remembered(writer: SegmentWriter) -> Places:
@@ -124,7 +132,6 @@ class _Run:
         record_inodes(self._sources.places, self._sources.folders, self._whereabouts)
         self._planner.store_skipped()
         self._commit()
-        summary.catalog_size, summary.catalog_version = writer.size, writer.manifest.version
         return summary
 
     def _map(

@@ -31,5 +31,9 @@ class Summary(BaseModel):
     """IDs in the metadata list that the catalog does not have."""
     unmatched_ids: list[str] = []
     """The first thousand of them."""
+    vectors: int = 0
+    """Tracks that have a new or different vector."""
+    unmatched_vectors: int = 0
+    """IDs in the file of vectors that the catalog does not have."""
     catalog_size: int = 0
     catalog_version: int = 0

@@ -9,10 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from coversieve.editor import Editor
 from coversieve.errors import CatalogError, InputError, UnknownTrackError
 from coversieve.extract.feature import Values
-from coversieve.fields import OWN_FIELDS, Given, check_count
+from coversieve.extract.signs import vector_size
+from coversieve.fields import OWN_FIELDS, VECTOR, Given, check_count
 from coversieve.kernels.pool import parallel_map
 from coversieve.store.columns import NO_FILE, Entry
 from coversieve.store.segment import Segment, other_fields
@@ -39,6 +42,8 @@ class Writer(Editor[None]):
     _edits: dict[Stored, Given]
     _fields: set[str]
     """Those of the catalog and of the waiting changes, once one of these has any."""
+    _vector_size: int | None
+    """Likewise."""
     _waiting_bytes: int
 
     def __init__(
@@ -97,7 +102,10 @@ class Writer(Editor[None]):
             self._admit({name: track.value(name) for name in (*OWN_FIELDS, *track.fields)})
             model = self.engine.manifest.model
             known = (features or {}).get(model.name, {}) if model else {}
-            if stored := self._stored(track.id):
+            stored = self._stored(track.id)
+            if track.vector is None:
+                track = self._with_earlier_vector(track, stored)
+            if stored:
                 self._remove(stored)
             self.engine.add(Entry(track, NO_FILE, known))
 
@@ -123,6 +131,17 @@ class Writer(Editor[None]):
     def _stored(self, track_id: str) -> Stored | None:
         return self.engine.find_ids([track_id]).get(track_id)
 
+    def _with_earlier_vector(self, track: Track, stored: Stored | None) -> Track:
+        """Sending the same recording again must not lose what cannot be computed from it."""
+        if pending := self.engine.pending.get(track.id):
+            earlier = pending.track
+        elif stored:
+            earlier = stored.segment.track(stored.row).with_values(self._edits.get(stored, {}))
+        else:
+            return track
+        is_same = np.array_equal(earlier.chroma, track.chroma)
+        return replace(track, vector=earlier.vector) if is_same else track
+
     def _known(self, track_id: str) -> Stored:
         if stored := self._stored(track_id):
             return stored
@@ -142,15 +161,21 @@ class Writer(Editor[None]):
                 self.engine.flush(lightly=True)
 
     def _admit(self, given: Given) -> None:
-        """Refuses values whose fields the catalog has no room for."""
+        """Refuses values whose fields the catalog has no room for, and vectors of another size."""
+        if vector := given.get(VECTOR):
+            vector.check_size(self._vector_size or vector_size(self.engine.segments))
         if names := {name for name, value in given.items() if value and name not in OWN_FIELDS}:
             names.update(self._fields or other_fields(self.engine.segments))
             check_count(names)
             self._fields = names
+        if vector:
+            self._vector_size = len(vector)
+            self._waiting_bytes += len(vector.content)
         self._waiting_bytes += sum(_BYTES_PER_VALUE + len(str(each)) for each in given.values())
 
     def _forget_waiting(self) -> None:
         self._edits, self._fields, self._waiting_bytes = {}, set(), 0
+        self._vector_size = None
 
     def _hand_over(self) -> None:
         """Give the engine the waiting edits, and the features of the added tracks."""

@@ -9,9 +9,8 @@ import numpy as np
 
 from coversieve.arrays import I64
 from coversieve.extract import FEATURES
-from coversieve.extract.feature import Feature, Values
-from coversieve.fields import LYRICS, OWN_FIELDS
-from coversieve.lyrics import Lyrics
+from coversieve.extract.feature import Feature, State, Values
+from coversieve.fields import OWN_FIELDS
 from coversieve.store.columns import TABLES, Columns, Entry, columns_of, joined
 from coversieve.store.files import StoredFile, new_stem, write_arrays
 from coversieve.store.manifest import FeatureRecord, SegmentRecord
@@ -62,11 +61,11 @@ def _tables(live: Mapping[Segment, I64], added: Sequence[Entry]) -> _Tables:
 
 
 def _features(live: Mapping[Segment, I64], added: Sequence[Entry], model: StoredModel) -> _Features:
-    has_lyrics = any(LYRICS in each.fields for each in live) or any(e.track.lyrics for e in added)
     for feature in FEATURES:
         extracted = [entry.features for entry in added]
-        if feature.input == "text":
-            if not has_lyrics:
+        if field := feature.followed_field:
+            is_stored = any(field in segment.fields for segment in live)
+            if not (is_stored or any(entry.track.value(field) for entry in added)):
                 continue
             # A table may have given other words since a worker read the file.
             extracted = [model.extract(entry.track, [feature.name]) for entry in added]
@@ -106,18 +105,21 @@ def write_edited(folder: Path, segment: Segment, edits: Edits) -> tuple[StoredFi
     return (*files, write_table(folder, "metadata", _without_blanks(list(edits), [columns])))
 
 
-def write_text_features(
-    model: StoredModel, segment: Segment, lyrics: Mapping[int, Lyrics | None]
+def write_following_features(
+    model: StoredModel, segment: Segment, edits: Edits
 ) -> dict[str, FeatureRecord]:
-    """Those of a segment in which some rows have new lyrics."""
+    """Those of a segment that are computed from a field in which some rows have new values."""
     records, any_track = {}, segment.track(0)
-    for feature in (each for each in FEATURES if each.input == "text"):
+    for feature in FEATURES:
+        if not (edited := edits.get(field := feature.followed_field or "")):
+            continue
         values = feature.read(segment, np.arange(segment.rows))
-        tracks = (replace(any_track, lyrics=each) for each in lyrics.values())
-        for name, new in feature.stacked(
-            [model.extract(t, [feature.name]) for t in tracks]
-        ).items():
-            values[name][list(lyrics)] = new
+        tracks = (replace(any_track, **{field: each}) for each in edited.values())
+        loaded = model.load()
+        for name, new in feature.stacked([feature.extract(t, loaded) for t in tracks]).items():
+            values[name][list(edited)] = new
+        # A removed track may have a vector of the size that the catalog had before.
+        values[feature.state_column][~segment.live] = State.ABSENT
         records[feature.name] = feature.write(model.catalog, values)
     return records
 

@@ -15,7 +15,7 @@ from coversieve.arrays import I64, U64, Array
 from coversieve.errors import CatalogBusyError, CatalogError
 from coversieve.extract import FEATURES
 from coversieve.extract.feature import Values
-from coversieve.fields import LYRICS, check_count
+from coversieve.fields import check_count
 from coversieve.models.model import Model
 from coversieve.store.columns import Entry, Origin, text_keys
 from coversieve.store.files import StoredFile, new_stem, write_arrays
@@ -34,7 +34,7 @@ from coversieve_indexer.write import merging
 from coversieve_indexer.write.lock import write_lock
 from coversieve_indexer.write.paths import innermost
 from coversieve_indexer.write.retired import retire, sweep
-from coversieve_indexer.write.segments import write_edited, write_merged, write_text_features
+from coversieve_indexer.write.segments import write_edited, write_following_features, write_merged
 from coversieve_indexer.write.stored_model import StoredModel
 
 _SWEEP_SECONDS = 1
@@ -207,7 +207,7 @@ class SegmentWriter:
         `lightly` writes little, at the price of a few more segments.
         """
         while self._edits:
-            self._write_edits(*self._edits.popitem())
+            self.write_edits(*self._edits.popitem())
         self.segments = [segment for segment in self.segments if segment.live.any()]
         if added := list(self.pending.values()):
             if lightly:
@@ -259,10 +259,9 @@ class SegmentWriter:
         )
         self.segments[self.segments.index(segment)] = Segment(self.folder, record)
 
-    def _write_edits(self, segment: Segment, edits: dict[str, dict[int, Any]]) -> None:
-        features = (
-            write_text_features(self.model, segment, edits[LYRICS]) if LYRICS in edits else {}
-        )
+    def write_edits(self, segment: Segment, edits: dict[str, dict[int, Any]]) -> None:
+        """By field and row. They go to files at once, which no reader sees before a commit."""
+        features = write_following_features(self.model, segment, edits)
         self.revise(segment, metadata=write_edited(self.folder, segment, edits), features=features)
 
     def _merge(self, old: list[Segment], added: list[Entry], in_one_file: bool = False) -> None:
