@@ -10,6 +10,7 @@ from benchmarks.common import SCRATCH, samples_of
 from coversieve import Track
 from coversieve.audio.analysis import from_samples
 from coversieve.audio.spectra import SAMPLE_RATE
+from coversieve.evaluate.clips import excerpt
 from coversieve.evaluate.timelines import Played
 from coversieve.track import FRAME_RATE
 from tests.sounds import non_music
@@ -42,10 +43,6 @@ def set_lists(tracks, work_of, count, seed=0):
 
 def as_track(chroma):
     return Track(chroma, len(chroma) / FRAME_RATE)
-
-
-def excerpt(values, length, chance):
-    return values[(start := chance.integers(max(len(values) - length, 1))) : start + length]
 
 
 def of_chroma(catalog, songs, work_of, *, excerpts=False):

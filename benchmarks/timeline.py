@@ -25,9 +25,14 @@ from benchmarks.common import SCRATCH, machine, print_table
 from benchmarks.concerts import ABSENT, as_track
 from benchmarks.match import dev_catalog, indexed
 from coversieve import Catalog, from_chroma
-from coversieve.evaluate.timelines import judge
+from coversieve.evaluate import tables, timelines
+from coversieve.evaluate.clips import altered, clip
+from coversieve.evaluate.experiment import trials_of
+from coversieve.evaluate.labels import Works
 from coversieve.kernels.pool import parallel_map
 from coversieve.models.cuts import Cuts
+from coversieve.options import MatchOptions
+from coversieve.progress import Progress
 from coversieve.track import FRAME_RATE
 from coversieve_indexer import Writer
 
@@ -45,7 +50,7 @@ def all_tracks(catalog):
 
 
 def share(outcomes):
-    return f"{np.mean(outcomes):.1%} ({sum(outcomes)} of {len(outcomes)})"
+    return tables.worded_share(timelines.share(outcomes))
 
 
 def reports(matches, work, work_of):
@@ -59,9 +64,9 @@ def judged(catalog, show, work_of, *, with_own):
     exclude = None if with_own else {"id": [*gone, *(each.id for each in show.songs)]}
     passages = catalog.timeline(show.track, exclude=exclude).passages
     whole = catalog.match(show.track, exclude=exclude).matches
-    named, wrong = judge(passages, show.truth, work_of)
+    verdicts = timelines.judge(passages, show.truth, work_of)
     songs = []
-    for song, played, found in zip(show.songs, show.truth, named, strict=True):
+    for song, played, found in zip(show.songs, show.truth, verdicts.named, strict=True):
         alone = catalog.match(as_track(catalog.track(song.id).chroma), exclude=exclude).matches
         songs.append(
             {
@@ -69,33 +74,21 @@ def judged(catalog, show, work_of, *, with_own):
                 "named": any(each.is_cover for each in found),
                 "by match": reports(whole, played.work, work_of),
                 "copy": any(each.same_recording for each in found),
-                "parts": len(found),
-                "errors": found and [found[0].start - played.start, found[-1].end - played.end],
             }
         )
-    return songs, [(each.is_cover, each in wrong) for each in passages]
+    return songs, verdicts
 
 
 def figures(catalog, shows, work_of, *, with_own=False):
     outcomes = parallel_map(partial(judged, catalog, work_of=work_of, with_own=with_own), shows)
-    songs, passages = (
-        [each for some in side for each in some] for side in zip(*outcomes, strict=True)
-    )
-    singly, errors = (
-        [s for s in songs if s["singly"]],
-        np.abs([e for s in songs for e in s["errors"]]),
-    )
+    songs = [song for some, _ in outcomes for song in some]
+    singly = [song for song in songs if song["singly"]]
+    found = timelines.timeline_figures([s.truth for s in shows], [each for _, each in outcomes])
     return {
         "named, of those reported singly": share([each["named"] for each in singly]),
         "and by `match` on the whole": share([each["by match"] for each in singly]),
-        "named, of all": share([each["named"] for each in songs]),
         "marked as copies": share([each["copy"] for each in songs]),
-        "in several passages": share([each["parts"] > 1 for each in songs if each["parts"]]),
-        "covers and copies that are wrong": share([bad for is_cover, bad in passages if is_cover]),
-        "all passages that are wrong": share([bad for _, bad in passages]),
-        "error of a start or end: median, 90th percentile": "{:.1f} s, {:.1f} s".format(
-            *np.percentile(errors, [50, 90])
-        ),
+        **dict(tables.timeline_table(found).rows),
     }
 
 
@@ -188,39 +181,28 @@ def albums(arguments):
     print_table(["query", "in its place, of those found singly", "singly", "inside", "false"], rows)
 
 
-def altered(arguments, ways):
+def print_altered(arguments, ways):
     """Dev's queries, each altered in several ways, with and without their own work."""
-    catalog = Catalog.open(dev_catalog())
-    queries = all_tracks(catalog)[:: arguments.every]
-
-    def outcome(way, query):
-        track = way(catalog.track(query.id).chroma, np.random.default_rng(list(query.id.encode())))
-        own, other = (
-            catalog.match(track, exclude=exclude).matches
-            for exclude in ({"id": query.id}, {"work_id": query.work_id})
-        )
-        is_first = own[0].work_id == query.work_id
-        return is_first, reports(own, query.work_id, by_work_id), other[0].is_cover
-
+    snapshot = Catalog.open(dev_catalog()).snapshot
+    by_row = {trial.query.row: trial for trial in trials_of(snapshot, Works.by_work_id(snapshot))}
+    trials = [by_row[row] for row in snapshot.id_order.rows[:: arguments.every] if row in by_row]
     rows = [
-        [name, *map(share, zip(*parallel_map(partial(outcome, way), queries), strict=True))]
+        [name, *map(share, zip(*altered(trials, way, MatchOptions(), Progress()), strict=True))]
         for name, way in ways.items()
     ]
     print_table(["", "right work first", "right work reported", "false cover"], rows)
 
 
 def clips(arguments):
-    def clip(seconds, chroma, chance):
-        return as_track(concerts.excerpt(chroma, round(seconds * FRAME_RATE), chance))
-
-    altered(arguments, {f"{each} s": partial(clip, each) for each in arguments.seconds})
+    print_altered(arguments, {f"{each} s": partial(clip, each) for each in arguments.seconds})
 
 
 def tempos(arguments):
     def paced(pace, chroma, _):
         return from_chroma(chroma, frame_rate=FRAME_RATE * pace)
 
-    altered(arguments, {f"tempo {each}x": partial(paced, each) for each in (1, 0.5, 0.7, 1.4, 2)})
+    paces = (1, 0.5, 0.7, 1.4, 2)
+    print_altered(arguments, {f"tempo {each}x": partial(paced, each) for each in paces})
 
 
 def speed(arguments):

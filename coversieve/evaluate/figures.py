@@ -1,5 +1,7 @@
 """What an evaluation reports."""
 
+from pydantic import Field
+
 from coversieve.evaluate.metrics import Estimate
 from coversieve.options import Matcher, Rejectors, Rule
 from coversieve.results import Result
@@ -89,3 +91,65 @@ class Evaluation(Result):
     """The loss of dropping tracks at random."""
     naive_best: dict[str, float]
     matching: MatchFigures | None = None
+
+
+class Scope(Result):
+    """What figures for a list of queries and a collection rest on."""
+
+    queries: int
+    works: int
+    collection_size: int
+    catalog_version: int
+    missing_tracks: int
+    """Listed or labelled, but not in the catalog."""
+    missing_examples: list[str]
+    queries_without_versions: int
+    """Left out, because the collection holds no other version."""
+    queries_seen_in_training: int
+    labels_from_dedupe: bool
+    excerpt_seconds: float | None = None
+
+
+class MethodFigures(Result):
+    name: str
+    measures: dict[str, Estimate]
+    differences: dict[str, Estimate] | None = None
+    """Its measures less the first method's. Both have the same works in each resampling."""
+
+
+class Retrieval(Scope):
+    methods: list[MethodFigures]
+
+
+class ClipFigures(Result):
+    seconds: float
+    right_work_first: Estimate
+    right_work_reported: Estimate
+    false_cover: Estimate
+    """The share of clips that report a cover when their own work is taken out."""
+
+
+class Clips(Scope):
+    lengths: list[ClipFigures]
+
+
+class Share(Result):
+    count: int
+    of: int
+
+
+class TimelineFigures(Result):
+    recordings: int
+    named: Share
+    """The true passages whose work is called a cover or a copy there."""
+    named_as_possible: Share
+    """Likewise, with any verdict."""
+    split: Share
+    """Of those, the ones that come as several passages."""
+    wrong_covers: Share
+    """The reported covers and copies that lie mostly outside any true passage of their work."""
+    wrong_passages: Share
+    median_error: float | None
+    """Seconds between a true start or end and the reported one."""
+    ninetieth_percentile_error: float | None
+    works_not_in_catalog: list[str] = Field(default_factory=list)

@@ -81,8 +81,7 @@ def _outcome(trial: Trial, options: MatchOptions) -> Outcome:
     hits = _hits(query, options)
     without_work = _hits(query.among(strangers), options, absent=trial.versions)
     rows, log_odds = np.array([hit.row for hit in hits]), np.array([hit.log_odds for hit in hits])
-    costs = Progression(query, ProgressionOptions()).ranking.costs.astype(np.float64)
-    costs[rows] = -log_odds - _AHEAD
+    costs = _costs(query, hits)
     ranks = cover_ranks(np.sort(costs), costs[trial.versions])
     versions = (hit for hit in best(hits, options.top) if not strangers[hit.row])
     return Outcome(
@@ -93,6 +92,17 @@ def _outcome(trial: Trial, options: MatchOptions) -> Outcome:
         probabilities=np.exp(log_probability(log_odds)),
         is_version=np.isin(rows, trial.versions),
     )
+
+
+def match_costs(query: Query, options: MatchOptions) -> F64:
+    """By catalog row: the aligned tracks as `match` orders them, and the rest by `progression`."""
+    return _costs(query, _hits(query, options))
+
+
+def _costs(query: Query, hits: Sequence[Hit]) -> F64:
+    costs = Progression(query, ProgressionOptions()).ranking.costs.astype(np.float64)
+    costs[[hit.row for hit in hits]] = [-hit.log_odds - _AHEAD for hit in hits]
+    return costs
 
 
 def _hits(query: Query, options: MatchOptions, absent: I64 | None = None) -> list[Hit]:

@@ -1,5 +1,7 @@
 """Retrieval measures and their uncertainty, as pure functions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import betaincinv
 
@@ -31,6 +33,17 @@ def cover_ranks(sorted_costs: Array, cover_costs: Array) -> I64:
 
 def average_precision(ranks: I64) -> float:
     return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+
+
+def retrieval_measures(ranks: I64, recall_at: Sequence[int]) -> dict[str, float]:
+    """One query's part in each, from the rising ranks of its versions."""
+    return {
+        "MAP": average_precision(ranks),
+        "MR1": float(ranks[0]),
+        "MRR": 1 / float(ranks[0]),
+        "P@10": np.count_nonzero(ranks <= 10) / 10,
+        "top-1": float(ranks[0] == 1),
+    } | {f"R@{k}": float(np.mean(ranks <= k)) for k in recall_at}
 
 
 def naive_loss(versions: I64, pruning: float) -> float:

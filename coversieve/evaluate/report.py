@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from coversieve.evaluate.figures import Curve, Evaluation
 from coversieve.evaluate.tables import Table, notes, point_table, summary_tables
 
+_TITLE = "coversieve evaluation"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; display: block; overflow-x: auto; white-space: nowrap }
@@ -38,6 +39,11 @@ def table_html(table: Table) -> str:
 
     rows = "".join(row(cells, "td") for cells in table.rows)
     return f"<table>{row(table.header, 'th')}{rows}</table>"
+
+
+def plain_report(sentences: Iterable[str], table: Table) -> str:
+    parts = [f"<p>{escape(sentence)}</p>" for sentence in sentences]
+    return page(_TITLE, [*parts, f"<h2>{escape(table.title)}</h2>", table_html(table)])
 
 
 def plot_html(title: str, draw: Callable[[Axes], None]) -> str:
@@ -80,7 +86,7 @@ def report(evaluation: Evaluation) -> str:
         parts.append(
             f"<details><summary>{escape(curve.name)}</summary>{table_html(table)}</details>"
         )
-    return page("coversieve evaluation", parts)
+    return page(_TITLE, parts)
 
 
 def _colour(evaluation: Evaluation, curve: Curve) -> Any:

@@ -2,7 +2,16 @@
 
 from typing import NamedTuple
 
-from coversieve.evaluate.figures import Evaluation, MatchFigures, Point
+from coversieve.evaluate.figures import (
+    Clips,
+    Evaluation,
+    MatchFigures,
+    Point,
+    Retrieval,
+    Scope,
+    Share,
+    TimelineFigures,
+)
 from coversieve.evaluate.labels import FROM_DEDUPE
 from coversieve.evaluate.metrics import Estimate
 
@@ -19,6 +28,15 @@ def worded(estimate: Estimate | None, digits: int = 3) -> str:
     if estimate is None:
         return ""
     return f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f}–{estimate.high:.{digits}f})"
+
+
+def worded_difference(estimate: Estimate, digits: int = 3) -> str:
+    low, high = (f"{end:+.{digits}f}" for end in (estimate.low, estimate.high))
+    return f"{estimate.value:+.{digits}f} ({low} to {high})"
+
+
+def worded_share(share: Share) -> str:
+    return f"{share.count / share.of:.1%} ({share.count:,} of {share.of:,})" if share.of else "-"
 
 
 def setting_of(point: Point) -> str:
@@ -129,3 +147,68 @@ def point_table(title: str, evaluation: Evaluation, points: list[tuple[str, Poin
             for name, point in points
         ],
     )
+
+
+def scope_notes(scope: Scope) -> list[str]:
+    examples = ", ".join(scope.missing_examples[:3])
+    counted = {
+        f"Named, but not in the catalog (such as {examples})": scope.missing_tracks,
+        "Left out, with no other version in the collection": scope.queries_without_versions,
+        "Left out, as the descriptor was fitted on their works": scope.queries_seen_in_training,
+    }
+    excerpts = f" ({seconds:g} s excerpts)" if (seconds := scope.excerpt_seconds) else ""
+    return [
+        *([f"{FROM_DEDUPE} They favour its methods."] if scope.labels_from_dedupe else []),
+        f"{scope.queries:,} queries{excerpts} of {scope.works:,} works, in a collection of "
+        f"{scope.collection_size:,} tracks.",
+        *(f"{what}: {count:,}." for what, count in counted.items() if count),
+    ]
+
+
+def retrieval_table(figures: Retrieval) -> Table:
+    first, *others = figures.methods
+    rows = []
+    for measure in first.measures:
+        digits = 1 if measure == "MR1" else 3
+        values = (worded(each.measures[measure], digits) for each in figures.methods)
+        differences = (each.differences[measure] for each in others if each.differences)
+        rows.append([measure, *values, *(worded_difference(d, digits) for d in differences)])
+    names = [each.name for each in figures.methods]
+    header = ["", *names, *(f"{each.name} − {first.name}" for each in others)]
+    return Table("Retrieval, with 95% intervals from resampling works", header, rows)
+
+
+def clip_table(figures: Clips) -> Table:
+    return Table(
+        "Clips by length, with 95% intervals from resampling works",
+        ["", "right work first", "right work reported", "false cover"],
+        [
+            [
+                f"{c.seconds:g} s",
+                *map(worded, (c.right_work_first, c.right_work_reported, c.false_cover)),
+            ]
+            for c in figures.lengths
+        ],
+    )
+
+
+def timeline_notes(figures: TimelineFigures) -> list[str]:
+    said = [f"{figures.named.of:,} true passages in {figures.recordings:,} recordings."]
+    if absent := figures.works_not_in_catalog:
+        said.append(f"Works that the catalog lacks (such as {absent[0]}): {len(absent):,}.")
+    return said
+
+
+def timeline_table(figures: TimelineFigures) -> Table:
+    shares = {
+        "true passages named": figures.named,
+        "named at least as possible": figures.named_as_possible,
+        "of those, in several passages": figures.split,
+        "covers and copies that are wrong": figures.wrong_covers,
+        "all passages that are wrong": figures.wrong_passages,
+    }
+    rows = [[name, worded_share(share)] for name, share in shares.items()]
+    errors = figures.median_error, figures.ninetieth_percentile_error
+    spread = "-" if None in errors else "{:.1f} s, {:.1f} s".format(*errors)
+    rows.append(["error of a start or end: median, 90th percentile", spread])
+    return Table("Timelines", ["measure", "value"], rows)

@@ -1,4 +1,4 @@
-"""The audio files of a folder, and which are versions of one work."""
+"""The files of a folder, and which are versions of one work."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -8,22 +8,32 @@ import numpy as np
 from coversieve.arrays import I64
 from coversieve.errors import InputError
 from coversieve.evaluate.labels import Labels
-from coversieve.formats import is_audio
-from coversieve_indexer.ingest.sources import Sources, Walk
+from coversieve.formats import AUDIO_SUFFIXES, is_audio
+from coversieve_indexer.ingest.sources import Sources, Walk, printable
 from coversieve_indexer.ingest.summary import Problem
 
 
-def find_audio(folder: Path, cache_folder: Path) -> tuple[dict[str, Path], list[Problem]]:
-    """Paths by the IDs that `index` would give them, and the folders that cannot be read."""
+def find_files(
+    folder: Path, cache_folder: Path, *, audio: bool
+) -> tuple[dict[str, Path], list[Problem]]:
+    """Audio or chroma by the IDs that `index` would give, and the folders that cannot be read."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give one that holds audio files.")
-    walk = Walk()
-    found = Sources({folder.resolve(): None}, (), cache_folder).walk(walk)
-    paths = {file.full_id(): Path(file.path) for file in found}
-    audio = {track_id: path for track_id, path in paths.items() if is_audio(path.suffix)}
-    if not audio:
-        raise InputError(f"{folder} holds no audio file. The study needs sound, not chroma.")
-    return audio, [Problem(path=path, cause=cause) for path, cause in walk.unreadable.items()]
+        raise InputError(f"{folder} is not a folder. Give one that holds audio or chroma files.")
+    walk, problems = Walk(), []
+    paths: dict[str, Path] = {}
+    for file in Sources({folder.resolve(): None}, (), cache_folder).walk(walk):
+        path = Path(file.path)
+        if is_audio(path.suffix) == audio and paths.setdefault(file.full_id(), path) != path:
+            cause = "Another file has the same name but for its extension. Keep one."
+            problems.append(Problem(path=printable(file.path), cause=cause))
+    return paths, problems + [Problem(path=path, cause=c) for path, c in walk.unreadable.items()]
+
+
+def holds_audio(folder: Path, cache_folder: Path) -> bool:
+    """A README beside chroma files goes to the audio decoder too, and does not count."""
+    sounds, chroma = (find_files(folder, cache_folder, audio=each)[0] for each in (True, False))
+    is_named = any(path.suffix.lower() in AUDIO_SUFFIXES for path in sounds.values())
+    return is_named or len(sounds) >= len(chroma)
 
 
 def number_works(ids: Sequence[str], labels: Labels | None) -> tuple[I64, list[str]]:

@@ -23,14 +23,14 @@ Sound = Callable[[int], Iterable[F32]]
 Features = dict[str, F32]
 
 BLOCK_FRAMES = 10
-_SHORTEST_SECONDS = 2
+SHORTEST_SECONDS = 2
 # The published front ends look at a whole track at once, so their memory grows with it.
-_LONGEST_SECONDS = 3600
+LONGEST_SECONDS = 3600
 
 
 def sound_of(path: Path) -> Sound:
     def blocks(rate: int) -> Iterator[F32]:
-        with opened(path) as file, open_audio(file, max_duration=_LONGEST_SECONDS) as audio:
+        with opened(path) as file, open_audio(file, max_duration=LONGEST_SECONDS) as audio:
             yield from audio.blocks(rate)
 
     return blocks
@@ -39,8 +39,8 @@ def sound_of(path: Path) -> Sound:
 def extract(sound: Sound, names: Collection[str]) -> Features:
     """The named chroma, and always our own, which also proves that the sound is usable."""
     track = from_samples(sound(SAMPLE_RATE))
-    if track.duration < _SHORTEST_SECONDS:
-        raise InputError(f"The audio lasts under {_SHORTEST_SECONDS} s; give whole songs.")
+    if track.duration < SHORTEST_SECONDS:
+        raise InputError(f"The audio lasts under {SHORTEST_SECONDS} s; give whole songs.")
     cif = cache(lambda: front_ends.cif(sound(front_ends.CIF_SAMPLE_RATE)))
     profiles = cache(lambda: front_ends.hpcp_and_pcp(sound(front_ends.HPCP_SAMPLE_RATE)))
     beats = cache(lambda: beat_times(sound(BEAT_SAMPLE_RATE)))

@@ -2,16 +2,20 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from hashlib import file_digest
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from coversieve.errors import InputError
-from coversieve.formats import explaining_faults
+from coversieve.formats import explaining_faults, open_tracks
+from coversieve.options import ReadOptions
 from coversieve.progress import Progress
+from coversieve.track import FRAME_RATE
 from coversieve_indexer.workers.local import Workers
 from coversieve_study.cache import Cache
-from coversieve_study.features import Features, extract, sound_of
+from coversieve_study.features import LONGEST_SECONDS, SHORTEST_SECONDS, Features, extract, sound_of
 from coversieve_study.microphones import through_microphone
 from coversieve_study.systems import System
 
@@ -21,6 +25,8 @@ class Take(NamedTuple):
 
     path: Path
     microphone: int | None = None
+    read: ReadOptions | None = None
+    """If it holds chroma."""
 
 
 class Recording(NamedTuple):
@@ -47,6 +53,8 @@ def analyse(
 def _analyse(names: Collection[str], cache: Cache, take: Take) -> Recording | InputError:
     try:
         with explaining_faults():
+            if take.read:
+                return _of_chroma(take.path, take.read, names)
             with take.path.open("rb") as file:
                 content = file_digest(file, "sha256").hexdigest()
             digest = f"{content}-{take.microphone}"
@@ -61,6 +69,18 @@ def _analyse(names: Collection[str], cache: Cache, take: Take) -> Recording | In
         return error
     cache.save(features, digest)
     return Recording(digest, features)
+
+
+def _of_chroma(path: Path, options: ReadOptions, names: Collection[str]) -> Recording:
+    """Reading it takes no longer than the cache would."""
+    if len(tracks := open_tracks(path, options)) != 1:
+        raise InputError(f"The file holds {len(tracks):,} songs. Give each a file of its own.")
+    if not SHORTEST_SECONDS <= len(chroma := tracks[0].chroma) / FRAME_RATE <= LONGEST_SECONDS:
+        raise InputError(
+            f"The chroma must last {SHORTEST_SECONDS} to {LONGEST_SECONDS:,} s. Check its rate."
+        )
+    digest = sha256(chroma.tobytes()).hexdigest()
+    return Recording(digest, dict.fromkeys(names, chroma.astype(np.float32)))
 
 
 def _crashed(_: Take) -> Recording | InputError:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from coversieve.arrays import F64
 from coversieve.evaluate.report import page, plot_html, table_html
+from coversieve.formats import mirex
 from coversieve_study.figures import Study
 from coversieve_study.run import Outcome
 from coversieve_study.tables import notes, tables
@@ -30,12 +31,8 @@ def write_report(outcome: Outcome, folder: Path) -> None:
 def _mirex(name: str, ids: list[str], scores: F64) -> str:
     distances = 1 / np.maximum(scores, 1 / _NO_MATCH)
     np.fill_diagonal(distances, 0)
-    numbers = [str(number) for number in range(1, len(ids) + 1)]
-    # "./" keeps a path from passing for a formula, and the format cannot quote a tab or newline.
-    paths = [f"./{' '.join(track_id.expandtabs(1).splitlines())}" for track_id in ids]
-    lines = [[name], *zip(numbers, paths, strict=True), ["Q/R", *numbers]]
-    lines += [[n, *map(repr, row)] for n, row in zip(numbers, distances.tolist(), strict=True)]
-    return "".join("\t".join(cells) + "\n" for cells in lines)
+    lines = (mirex.query_line(place, row) for place, row in enumerate(distances))
+    return "".join([*mirex.heading_lines(name, ids, len(ids)), *lines])
 
 
 def _html(study: Study) -> str:

@@ -9,17 +9,18 @@ import numpy as np
 from coversieve.arrays import F64
 from coversieve.errors import InputError, NoChromaError
 from coversieve.evaluate.labels import FROM_DEDUPE, Labels, are_from_dedupe
+from coversieve.options import ReadOptions
 from coversieve.progress import Progress
 from coversieve_indexer.ingest.sources import printable
 from coversieve_indexer.ingest.summary import Problem
 from coversieve_indexer.workers.local import Workers
 from coversieve_study.cache import Cache
-from coversieve_study.collection import find_audio, number_works
+from coversieve_study.collection import find_files, number_works
 from coversieve_study.figures import MicrophoneGaps, Study
 from coversieve_study.judging import Judge
 from coversieve_study.matrices import score_all
 from coversieve_study.recordings import Recording, Take, analyse
-from coversieve_study.systems import DEFAULT, PUBLISHED_BEST, System
+from coversieve_study.systems import DEFAULT, GIVEN, PUBLISHED_BEST, System
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,27 @@ def run_study(
     performances: int,
     workers: Workers,
     progress: Progress,
+    read: ReadOptions | None = None,
 ) -> Outcome:
-    """Each file against all others. `performances` is how many go through two microphones."""
+    """Each file against all others. `performances` is how many go through two microphones.
+
+    Systems without a front end take the folder's chroma files, which `read` describes.
+    """
     if labels and are_from_dedupe(labels):
         raise InputError(
             f"{FROM_DEDUPE} They would favour its matcher. Give labels from another source."
         )
-    paths, problems = find_audio(folder, cache_folder)
+    of_audio = systems[0].front_end != GIVEN
+    paths, problems = find_files(folder, cache_folder, audio=of_audio)
+    if not paths:
+        raise InputError(f"{folder} holds no {'audio' if of_audio else 'chroma'}. Check the path.")
     number_works(list(paths), labels)  # Wrong labels should fail before the long part.
     cache = Cache(cache_folder)
 
     progress.stage("Computing features", len(paths))
-    takes = [Take(path) for path in paths.values()]
+    takes = [
+        Take(path, read=None if of_audio else read or ReadOptions()) for path in paths.values()
+    ]
     recordings = {}
     for track_id, found in zip(
         paths, analyse(takes, systems, cache, workers, progress), strict=True

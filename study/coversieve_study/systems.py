@@ -1,5 +1,6 @@
 """The systems under study: each is a front end, an averaging, a normalisation and a matcher."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from itertools import product
 
@@ -37,10 +38,18 @@ QMAX = System("hpcp", "frames", "max", "qmax")
 DEFAULT = System("coversieve", "frames", "max", DEFAULT_MATCHER)
 SYSTEMS = (*COMBINATIONS, QMAX, DEFAULT)
 
+GIVEN = "given"
+"""In place of a front end: chroma from files. It is read at one rate, with each peak at 1."""
+_PAIRS = (
+    *product(("unit", "max"), COMPONENTS["matcher"]),
+    *((system.normalisation, system.matcher) for system in (QMAX, DEFAULT)),
+)
+CHROMA_SYSTEMS = tuple(System(GIVEN, "frames", *pair) for pair in _PAIRS)
 
-def choose(**levels: str | None) -> list[System]:
+
+def choose(among: Sequence[System] = SYSTEMS, **levels: str | None) -> list[System]:
     """The systems with the given level of each component; None allows any."""
-    chosen = list(SYSTEMS)
+    chosen = list(among)
     for component, level in levels.items():
         offered = dict.fromkeys(getattr(system, component) for system in chosen)
         if level is not None and level not in offered:

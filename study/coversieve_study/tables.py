@@ -1,6 +1,6 @@
 """A study as sentences and tables, for the terminal and the report alike."""
 
-from coversieve.evaluate.tables import Table, worded
+from coversieve.evaluate.tables import Table, worded, worded_difference
 from coversieve_study.figures import Retrieval, Study
 from coversieve_study.judging import RANDOM_MATRICES
 from coversieve_study.systems import COMPONENTS
@@ -30,7 +30,7 @@ def tables(study: Study) -> list[Table]:
     effects = [
         [
             f"{effect.old} to {effect.new}",
-            f"{effect.gain.value:+.3f} ({effect.gain.low:+.3f} to {effect.gain.high:+.3f})",
+            worded_difference(effect.gain),
             f"{effect.wins} of {effect.pairs}",
         ]
         for effect in study.effects

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from coversieve.options import ReadOptions
 from coversieve_app.cli import flags
-from coversieve_app.cli.option_flags import as_usage
+from coversieve_app.cli.option_flags import Flags, as_usage
 from coversieve_app.cli.output import FILES_LEFT_OUT, complain, inert, print_table
 
 
@@ -17,7 +18,13 @@ def _only(levels: str) -> typer.models.OptionInfo:
 
 
 def study(
-    folder: Annotated[Path, Argument(help="Audio files; without --labels, a subfolder a work.")],
+    folder: Annotated[
+        Path, Argument(help="Audio or chroma; without --labels, a subfolder a work.")
+    ],
+    read: Annotated[
+        ReadOptions,
+        Flags("frame_rate", "first_pitch", "layout", "scale", "key", from_environment=True),
+    ],
     labels: Annotated[
         Path | None,
         Option(metavar="FILE", help="A track_id,work_id table. IDs are paths below FOLDER."),
@@ -26,7 +33,7 @@ def study(
         Path | None,
         Option(metavar="DIR", help="Write report.html, report.json and MIREX matrices here."),
     ] = None,
-    front_end: Annotated[str | None, _only("cif, hpcp, pcp or coversieve")] = None,
+    front_end: Annotated[str | None, _only("cif, hpcp, pcp, coversieve or given")] = None,
     averaging: Annotated[str | None, _only("beats or frames")] = None,
     normalisation: Annotated[str | None, _only("none, unit or max")] = None,
     matcher: Annotated[str | None, _only("cross_correlation, dpla, qmax or learned")] = None,
@@ -49,19 +56,26 @@ def study(
     \b
     coversieve study covers32k --report study
     coversieve study covers32k --front-end cif --averaging frames --matcher dpla
+    coversieve study hpcp --frame-rate 21.5 --first-pitch A
     """
     from coversieve.evaluate.labels import read_labels
     from coversieve_app.cli.progress import ProgressBar
     from coversieve_indexer.workers.local import Workers
     from coversieve_study import tables
+    from coversieve_study.collection import holds_audio
     from coversieve_study.run import run_study
-    from coversieve_study.systems import choose
+    from coversieve_study.systems import CHROMA_SYSTEMS, GIVEN, SYSTEMS, choose
 
+    cache = cache or (report / "cache" if report else Path.home() / ".cache" / "coversieve-study")
+    of_audio = front_end != GIVEN and holds_audio(folder, cache)
     with as_usage():
         systems = choose(
-            front_end=front_end, averaging=averaging, normalisation=normalisation, matcher=matcher
+            SYSTEMS if of_audio else CHROMA_SYSTEMS,
+            front_end=front_end,
+            averaging=averaging,
+            normalisation=normalisation,
+            matcher=matcher,
         )
-    cache = cache or (report / "cache" if report else Path.home() / ".cache" / "coversieve-study")
     with ProgressBar() as progress, Workers(jobs) as workers:
         outcome = run_study(
             folder,
@@ -71,6 +85,7 @@ def study(
             performances=microphones,
             workers=workers,
             progress=progress,
+            read=read,
         )
     if json:
         print(outcome.study.model_dump_json())
