@@ -6,6 +6,7 @@ from coversieve.extract.music import MUSIC
 from coversieve.extract.own_bag import OWN_BAG
 from coversieve.extract.profile import PROFILE
 from coversieve.extract.progression import PROGRESSION
+from coversieve.extract.signs import SIGNS
 from coversieve.extract.windows import WINDOWS
 from coversieve.extract.words import WORDS
 
@@ -14,6 +15,7 @@ FEATURES: list[Feature] = [
     BAGS,
     OWN_BAG,
     WORDS,
+    SIGNS,
     MUSIC,
     PROGRESSION,
     WINDOWS,
