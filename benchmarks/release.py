@@ -29,13 +29,20 @@ paths = sorted((data / "sung/train").glob("*.npy"))[::8]
 songs = [np.roll(np.load(path), 9, axis=1) for path in paths]
 def tracks(chromas):
     return [coversieve.from_chroma(chroma, frame_rate=2.153) for chroma in chromas]
+def best(query):
+    return catalog.match(query).matches[0].probability
+def altered(track_id):
+    return np.delete(catalog.track(track_id).chroma, np.s_[::9], axis=0)
+sure = [each for each in ids if best(each) > 0.99]
+unknown = [each for each in tracks(songs) if best(each) < 0.5]
 hours = [np.concatenate(songs[first:])[:7750] for first in range(0, 20, 4)]
 rows = {
     "prune": (catalog.prune, ids * 4),
     "prune by `oti`": (lambda q: catalog.prune(q, rejectors={"chroma": {}}), ids * 4),
     "prune by `majority`": (lambda q: catalog.prune(q, rule="majority", limit=1000), ids * 4),
-    "match by ID": (catalog.match, ids),
-    "match a new song": (catalog.match, tracks(songs)),
+    "match by ID, with a sure cover": (catalog.match, sure),
+    "match a new song, with a sure cover": (catalog.match, tracks(map(altered, sure))),
+    "match a new song, with none": (catalog.match, unknown),
     "match a 30 s clip": (catalog.match, tracks(song[100:165] for song in songs)),
     "match an hour": (catalog.match, tracks(hours)),
 }

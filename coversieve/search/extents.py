@@ -90,7 +90,7 @@ def _by_words(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Wi
     sung = cuts.frames.searchsorted(np.sort(times) * FRAME_RATE)
 
     def shared(spans: I64) -> F64:
-        return np.diff(sung.searchsorted(spans))[:, 0] * float(_LINE_FRAMES)
+        return np.asarray(_LINE_FRAMES * np.diff(sung.searchsorted(spans))[:, 0], np.float64)
 
     return _likeliest(cuts.within(free).between(window), window, len(hit.track.frames), shared)
 
@@ -105,7 +105,7 @@ def _by_harmony(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: 
     path = matcher.passages(Excerpt.of_chroma(music).paced(pace).track.chroma, 0, hit.transposition)
 
     def aligned(spans: I64) -> F64:
-        return float(pace) * _aligned_frames(path, (spans - around.start) / pace)
+        return np.asarray(pace * _aligned_frames(path, (spans - around.start) / pace), np.float64)
 
     return _likeliest(cuts.within(free).between(around), window, usual, aligned)
 

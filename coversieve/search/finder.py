@@ -33,7 +33,7 @@ from coversieve.search.shortlist import CLIP_FRAMES, Shortlist, is_leader, prepa
 from coversieve.search.tracks import TrackFeatures
 from coversieve.search.words import weigh_words
 
-_POOL = 5000
+_POOL = 2500
 """The candidates among which a profile looks for further ones, in place of another scan."""
 _CLIP_DEPTH = 3
 """A clip's descriptor says less, so one in doubt gets a shortlist so many times as long."""
@@ -91,11 +91,20 @@ class CatalogFinder:
         query = self.query.among(self.allowed)
 
         def starting_with(code: I16, best: I64) -> Candidates:
-            return lambda limit: (
-                best[:limit] if limit <= ahead else nearest(query, [code], limit)[0]
-            )
+            asked = ahead
 
-        return [*map(starting_with, codes, nearest(query, codes, ahead))]
+            def first(limit: int) -> I64:
+                nonlocal best, asked
+                if limit > asked == len(best):
+                    # Those already given keep their places, whatever a deeper search would find.
+                    (more,), asked = nearest(query, [code], limit, sure=limit), limit
+                    best = np.append(best, more[~np.isin(more, best)])[:limit]
+                return best[:limit]
+
+            return first
+
+        sure = min(self.options.aligned(), ahead)
+        return [*map(starting_with, codes, nearest(query, codes, ahead, sure))]
 
     def attempt(
         self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, most: int | None = None
@@ -117,7 +126,7 @@ class CatalogFinder:
         if self.expands and (profile := profile_of(direct, least)):
             # Further tracks would mostly be further recordings of a work, which has enough.
             if may_go_on and not self.options.group_by:
-                pool = candidates(_POOL // 10 if most else _POOL)
+                pool = candidates(_POOL // 5 if most else _POOL)
                 rows, direct = self._with_further(excerpt, found, profile, pool)
             scored = expansion.expand_query(direct, profile)
             return self.with_words(Attempt(excerpt, rows, direct.scores, scored), hearing)

@@ -50,7 +50,8 @@ def _findings(result: MatchResult) -> _Cells:
     work, *others = result.works
     best = by_id[work.tracks[0]]
     verdict = denial if work.verdict == "other" else work.verdict
-    cells = _named(best) | {"verdict": verdict, "probability": round(work.probability, 4)}
+    cells = _named(best)
+    cells |= {"verdict": verdict, "probability": round(work.probability, 4)}
     cells |= {f"fields.{name}": value for name, value in best.fields.items()}
     cells["shared_words"] = " / ".join(best.shared_words)
     if best.query_span[1]:
