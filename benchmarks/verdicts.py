@@ -79,7 +79,7 @@ def copies_within_dev():
     everyone = prepare(tracks, DEFAULT_MATCHER, model_of(snapshot))
 
     def later_copies(place):
-        measured = measure(tracks[place], everyone, nearest=0)
+        measured = measure(tracks[place], everyone, np.zeros(len(tracks), bool))
         tried = [other for other in np.flatnonzero(may_be_copies(measured)) if other > place]
         return [
             (ids[place], ids[other]) for other in tried if as_copy(tracks[place], tracks[other])

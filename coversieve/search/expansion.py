@@ -10,13 +10,13 @@ from coversieve.arrays import F64, I64, Bool
 from coversieve.models.descriptor import NEAR_COPY
 from coversieve.models.rolls import inner_products, rolled_down
 from coversieve.models.score import Evidence, Fit, log_probability, weigh
-from coversieve.search.copies import Copies, may_be_copies
+from coversieve.search.copies import may_be_copies
 from coversieve.search.profile import Profile, single_songs
 from coversieve.search.rerank import Scored, prior_of, scores_of
-from coversieve.search.shortlist import Shortlist, measure
+from coversieve.search.shortlist import Shortlist, measure, nearest_on
 
-REACH = 150
-"""How many tracks, the nearest to the profile by descriptor, are aligned with it."""
+_PROMISING = -4
+"""The log odds by a profile from which a track is aligned with the query itself too."""
 _SHARPNESS = 30
 _LEAST_VOTES = (0.02, 2)
 """For and against a track that has no near neighbours."""
@@ -39,34 +39,48 @@ class Links(NamedTuple):
         return self.prior + weigh(weights, self.evidence)
 
 
-def with_further(
-    scored: Scored, further: Shortlist, joined: Shortlist, *, is_as_played: bool
-) -> Scored:
-    """With some tracks that the profile brought, scored by the query alone. `joined` has all."""
-    pairs, count = measure(scored.query, further), len(scored.scores)
-    keys = np.append(scored.transpositions, pairs.transposition)
-    scores = np.append(scored.scores, scores_of(pairs, further))
-    may_be_copy = np.append(scored.copies.may_be_copy, may_be_copies(pairs) & is_as_played)
-    # One that the query itself finds sure may be a copy, of it or of a cover.
-    is_witness = (joined.is_leader & (scores + scored.prior < 0))[count:]
+def with_further(scored: Scored, joined: Shortlist) -> Scored:
+    """With the tracks that `joined` has beyond its own, which are yet to be aligned."""
+    count, more = len(scored.scores), (0, len(joined.tracks) - len(scored.scores))
+    scores = np.pad(scored.scores, more, constant_values=-np.inf)
+    keys, may_be_copy = np.pad(scored.transpositions, more), np.pad(scored.copies.may_be_copy, more)
+    copies = replace(
+        scored.copies,
+        tracks=joined.tracks,
+        scores=scores,
+        transpositions=keys,
+        may_be_copy=may_be_copy,
+    )
     return replace(
         scored,
         shortlist=joined,
         scores=scores,
         transpositions=keys,
-        copies=Copies(
-            scored.query, joined.tracks, scores, keys, may_be_copy, scored.copies.checked
-        ),
+        copies=copies,
         originals=np.append(scored.originals, joined.leaders[count:]),
-        is_witness=np.append(scored.is_witness, is_witness),
+        is_witness=np.append(scored.is_witness, joined.is_leader[count:]),
         via=np.full(len(keys), -1),
     )
 
 
+def _with_direct(scored: Scored, chosen: Bool, *, is_as_played: bool) -> Scored:
+    """With some of those aligned with the query."""
+    if not chosen.any():
+        return scored
+    pairs = measure(scored.query, scored.shortlist, chosen)
+    scores = np.where(chosen, scores_of(pairs, scored.shortlist), scored.scores)
+    keys = np.where(chosen, pairs.transposition, scored.transpositions)
+    may_be_copy = scored.copies.may_be_copy | (chosen & may_be_copies(pairs) & is_as_played)
+    copies = replace(scored.copies, scores=scores, transpositions=keys, may_be_copy=may_be_copy)
+    return replace(scored, scores=scores, transpositions=keys, copies=copies)
+
+
 def links_of(scored: Scored, profile: Profile) -> Links:
     """The profile's own covers are left out, since they would match it for being part of it."""
-    pairs = measure(profile.query, scored.shortlist, REACH, profile.covers)
-    scores, is_aligned = scores_of(pairs, scored.shortlist), pairs.alignment["alignment"] > 0
+    is_aligned = nearest_on(scored.shortlist, profile.query, profile.reach)
+    is_aligned |= np.isinf(scored.scores)
+    pairs = measure(profile.query, scored.shortlist, is_aligned, profile.covers)
+    scores = scores_of(pairs, scored.shortlist)
     is_aligned[[cover.place for cover in profile.covers]] = False
     # The more are averaged, the more anything is like them.
     covers = np.full(len(scores), np.log1p(sum(cover.weight for cover in profile.covers)))
@@ -97,14 +111,18 @@ def with_neighbours(scored: Scored, links: Links, fit: Fit) -> Links:
     return links._replace(evidence={**links.evidence, "neighbours": term})
 
 
-def expand_query(scored: Scored, profile: Profile) -> Scored:
-    """A track is as likely as the profile says if the best cover is one, and else as it was.
+def expand_query(scored: Scored, profile: Profile, *, is_as_played: bool) -> tuple[F64, Scored]:
+    """The scores by the query alone, and those with its profile.
 
-    It gets no likelier than that cover, so a query with no cover never gains one.
+    A track is as likely as the profile says if the best cover is one, and else as it was. It
+    gets no likelier than that cover, so a query with no cover never gains one.
     """
     found, best = links_of(scored, profile), profile.covers[0].place
     fit = scored.shortlist.model.scores[scored.shortlist.matcher].at(len(scored.query.frames))
     links = with_neighbours(scored, found, fit).log_odds(fit.neighbour_weights)
+    # Where the best cover is sure, the query by itself adds nothing to a faint link.
+    is_worth_it = (links > _PROMISING) | (not scored.is_sure)
+    scored = _with_direct(scored, np.isinf(scored.scores) & is_worth_it, is_as_played=is_as_played)
     direct = scored.scores + scored.prior
     holds, fails = log_probability(direct[best] * np.array([1, -1]))
     is_version, is_other = (
@@ -118,7 +136,7 @@ def expand_query(scored: Scored, profile: Profile) -> Scored:
         log_odds = -np.logaddexp(-log_odds, -most)
     is_changed = found.is_aligned & ((log_odds > direct) | (direct < 0))
     is_led = is_changed & (direct < 0) & (log_odds > direct)
-    return replace(
+    return scored.scores, replace(
         scored,
         scores=np.where(is_changed, log_odds - scored.prior, scored.scores),
         transpositions=np.where(is_led, found.transpositions, scored.transpositions),

@@ -14,9 +14,10 @@ from coversieve.kernels.pool import parallel_map
 from coversieve.lyrics import Lyrics
 from coversieve.options import MOST_ALIGNED, MatchOptions
 from coversieve.reject.progression import nearest
-from coversieve.search import expansion, tracks, works
+from coversieve.search import tracks, works
 from coversieve.search.attempt import Attempt
 from coversieve.search.excerpt import Excerpt
+from coversieve.search.expansion import expand_query, with_further
 from coversieve.search.focus import focused
 from coversieve.search.hearing import Hearing
 from coversieve.search.profile import LEAST_PROBABILITY, Profile, profile_of
@@ -35,6 +36,7 @@ from coversieve.search.words import weigh_words
 
 _POOL = 2500
 """The candidates among which a profile looks for further ones, in place of another scan."""
+_AT_FIRST = 32
 _CLIP_DEPTH = 3
 """A clip's descriptor says less, so one in doubt gets a shortlist so many times as long."""
 _LEAST_IN_A_GLANCE = 0.1
@@ -60,11 +62,8 @@ class CatalogFinder:
     """Those of them that may be aligned, by catalog row."""
     absent: I64 | None = None
     """Rows whose words count for nothing."""
-    most_twins: int = MOST_ALIGNED
     expands: bool = True
     """Whether more than the best match is wanted."""
-    in_windows: bool = True
-    """Whether a long track is aligned in its best window, or whole."""
     known: align.Known = field(default_factory=dict)
     hearings: dict[Lyrics | None, Hearing | None] = field(default_factory=dict)
 
@@ -110,27 +109,34 @@ class CatalogFinder:
         self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, most: int | None = None
     ) -> Attempt:
         """Unless a `most` is set, with any further candidates that its doubt calls for."""
-        hearing, count = (
-            self.hearing(excerpt, own),
-            min(most or MOST_ALIGNED, self.options.aligned()),
-        )
-        found = self.search(excerpt, own, candidates, count, hearing)
-        may_go_on = not (
-            self.options.shortlist or self.query.is_only_words or found.retrieved.is_all
-        )
-        if may_go_on and not most and len(own.frames) <= CLIP_FRAMES and not found.scored.is_sure:
-            deeper = min(_CLIP_DEPTH * count, MOST_ALIGNED)
-            found = self.search(excerpt, own, candidates, deeper, hearing)
-        rows, direct = found.rows, found.scored
+        hearing = self.hearing(excerpt, own)
+        for count in self._depths(own, most):
+            found = self.search(excerpt, own, candidates, count, hearing)
+            if found.retrieved.is_all or found.scored.is_sure:
+                break
+        rows, direct, scored = found.rows, found.scored.scores, found.scored
         least = _LEAST_IN_A_GLANCE if most else LEAST_PROBABILITY
-        if self.expands and (profile := profile_of(direct, least)):
-            # Further tracks would mostly be further recordings of a work, which has enough.
-            if may_go_on and not self.options.group_by:
+        if self.expands and (profile := profile_of(scored, least)):
+            if self._may_add and not found.retrieved.is_all:
                 pool = candidates(_POOL // 5 if most else _POOL)
-                rows, direct = self._with_further(excerpt, found, profile, pool)
-            scored = expansion.expand_query(direct, profile)
-            return self.with_words(Attempt(excerpt, rows, direct.scores, scored), hearing)
-        return self.with_words(Attempt(excerpt, rows, direct.scores, direct), hearing)
+                rows, scored = self._with_further(found, profile, pool)
+            direct, scored = expand_query(scored, profile, is_as_played=excerpt.pace == 1)
+        return self.with_words(Attempt(excerpt, rows, direct, scored), hearing)
+
+    @property
+    def _may_add(self) -> bool:
+        """Tracks by a profile. By work, they would mostly be recordings of one that has enough."""
+        return not (self.options.shortlist or self.options.group_by or self.options.max_loss)
+
+    def _depths(self, own: TrackFeatures, most: int | None) -> list[int]:
+        """The lengths of the shortlists to try, for as long as nothing is sure."""
+        usual = self.options.aligned()
+        if most or self.options.shortlist or self.options.max_loss or self.query.is_only_words:
+            return [min(most or usual, usual)]
+        # A sure cover's profile picks the others better than the query does.
+        is_staged = self._may_add and self.options.top <= _AT_FIRST and self.query.others > usual
+        deeper = [min(_CLIP_DEPTH * usual, MOST_ALIGNED)] * (len(own.frames) <= CLIP_FRAMES)
+        return [_AT_FIRST] * is_staged + [usual] + deeper
 
     def hearing(self, excerpt: Excerpt, own: TrackFeatures) -> Hearing | None:
         if (lyrics := excerpt.track.lyrics) not in self.hearings:
@@ -180,29 +186,22 @@ class CatalogFinder:
         scored = weigh_words(scored, hearing.on_shortlist(rows), own_words, nearness)
         return attempt._replace(scored=scored)
 
-    def _aligned(self, own: TrackFeatures, retrieved: Retrieved) -> Retrieved:
-        if self.in_windows:
-            retrieved = retrieved._replace(tracks=focused(own, retrieved.tracks, self._prepared))
-        return within_budget(own, retrieved, self.most_twins)
+    def _aligned(self, own: TrackFeatures, retrieved: Retrieved, behind: int = 0) -> Retrieved:
+        chosen = focused(own, retrieved.tracks, self._prepared, behind)
+        return within_budget(own, retrieved._replace(tracks=chosen))
 
     def _prepared(self, some: Sequence[TrackFeatures], leaders: I64 | None = None) -> Shortlist:
         return prepare(some, self.options.matcher, self.query.model, leaders, self.known)
 
-    def _with_further(
-        self, excerpt: Excerpt, found: Found, profile: Profile, pool: I64
-    ) -> tuple[I64, Scored]:
+    def _with_further(self, found: Found, profile: Profile, pool: I64) -> tuple[I64, Scored]:
         """With those of the pool that are near the profile, and not yet on the shortlist."""
-        own, old = found.scored.query, found.scored.shortlist
-        pool = np.setdiff1d(pool, found.retrieved.rows[~is_leader(found.retrieved.leaders)])
-        rows = self.among(pool).candidates([profile.query.code], expansion.REACH)[0](
-            expansion.REACH
-        )
-        if not len(rows := rows[~np.isin(rows, found.retrieved.rows)]):
+        own, old, seen = found.scored.query, found.scored.shortlist, found.retrieved
+        allowed = self.among(pool).without(seen.rows[~is_leader(seen.leaders)]).allowed
+        (rows,) = nearest(self.query.among(allowed), [profile.query.code], profile.reach)
+        if not len(rows := rows[~np.isin(rows, seen.rows)]):
             return found.rows, found.scored
-        new = self._aligned(own, retrieve(self.query.snapshot, own, lambda n: rows[:n], len(rows)))
+        new = retrieve(self.query.snapshot, own, lambda count: rows[:count], profile.reach)
+        new = self._aligned(own, new, behind=len(old.tracks))
         leaders = np.append(old.leaders, new.leaders + len(old.tracks) * (new.leaders >= 0))
         joined = self._prepared([*old.tracks, *new.tracks], leaders)
-        scored = expansion.with_further(
-            found.scored, self._prepared(new.tracks), joined, is_as_played=excerpt.pace == 1
-        )
-        return np.append(found.rows, new.rows), scored
+        return np.append(found.rows, new.rows), with_further(found.scored, joined)

@@ -15,7 +15,6 @@ from coversieve.store.ragged import offsets_of
 
 _WINDOWS_TRIED = 24
 """The first track of a shortlist gets half so many, the second a third, and so on."""
-_LEAST_TRIED = 2
 _LEAST_WHOLE_SHARE = 0.4
 """A query with this share of a track's length may be a version of all of it."""
 
@@ -24,17 +23,20 @@ def focused(
     query: TrackFeatures,
     tracks: list[TrackFeatures],
     prepared: Callable[[list[TrackFeatures]], Shortlist],
+    behind: int = 0,
 ) -> list[TrackFeatures]:
-    """The windows that are nearest by descriptor are aligned, and the best score wins."""
+    """The windows that are nearest by descriptor are aligned, and the best score wins.
+
+    The tracks stand `behind` so many others on their shortlist.
+    """
     long = [at for at, each in enumerate(tracks) if each.windows is not None and len(each.windows)]
     if not long or len(query.frames) > LONGEST_WINDOW:
         return tracks
-    choices = [
-        _nearest(query, tracks[at], max(_WINDOWS_TRIED // (at + 2), _LEAST_TRIED)) for at in long
-    ]
+    choices = [_nearest(query, tracks[at], -(-_WINDOWS_TRIED // (behind + at + 2))) for at in long]
     every = [each for some in choices for each in some]
-    shortlist, chosen = prepared(every), list(tracks)
-    found = scores_of(measure(query, shortlist), shortlist)
+    found, chosen = np.zeros(len(every)), list(tracks)
+    if len(every) > len(long):
+        found = scores_of(measure(query, shortlist := prepared(every)), shortlist)
     for place, (first, stop) in zip(long, pairwise(offsets_of([*map(len, choices)])), strict=True):
         chosen[place] = every[first + found[first:stop].argmax()]
     return chosen

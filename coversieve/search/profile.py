@@ -19,6 +19,7 @@ from coversieve.search.tracks import TrackFeatures
 
 LEAST_PROBABILITY = 0.003
 """Even so faint a cover orders the others better."""
+_REACH, _SURE_REACH = 150, 200
 _MOST_COVERS = 4
 _LEAST_SHARE = 0.3
 """Of the likeliest cover's probability, since a doubtful one would bring in its own versions."""
@@ -40,6 +41,8 @@ class Profile(NamedTuple):
     """With the profile's descriptor."""
     may_hold_others: bool
     """Whether only the lack of a cut showed that some cover is one song."""
+    reach: int
+    """How many tracks, the nearest to it by descriptor, are aligned with it."""
 
 
 def profile_of(scored: Scored, least: float = LEAST_PROBABILITY) -> Profile | None:
@@ -75,7 +78,8 @@ def profile_of(scored: Scored, least: float = LEAST_PROBABILITY) -> Profile | No
             # A longer cover's descriptor is partly of what the query lacks.
             share = np.float32(weight * min(len(query.frames) / len(track.frames), 1))
             vector += share * np.roll(shortlist.vectors[place], -key, axis=1)
-    return Profile(covers, query._replace(code=encode(vector, hub)), may_hold_others)
+    reach = _SURE_REACH if scored.is_sure else _REACH
+    return Profile(covers, query._replace(code=encode(vector, hub)), may_hold_others, reach)
 
 
 def single_songs(scored: Scored, chosen: Bool, covers: Bool) -> Bool:

@@ -11,6 +11,7 @@ from coversieve.kernels.jit import kernel
 from coversieve.models.code import decode
 from coversieve.models.descriptor import NEAR_COPY
 from coversieve.models.rolls import cosines, inner_product, rolled_down
+from coversieve.options import MOST_ALIGNED
 from coversieve.search.same_recording import as_copy
 from coversieve.search.shortlist import QUERY, is_leader
 from coversieve.search.tracks import TrackFeatures, of_rows
@@ -89,12 +90,14 @@ def retrieve(
     return Retrieved(np.array(rows, np.int64), tracks, np.array(leaders, np.int64), is_all)
 
 
-def within_budget(query: TrackFeatures, retrieved: Retrieved, most_twins: int) -> Retrieved:
+def within_budget(query: TrackFeatures, retrieved: Retrieved) -> Retrieved:
     """Twins come last, and tracks too long for the work that is left are left out."""
     rows, tracks, leaders, is_all = retrieved
     is_twin = ~is_leader(leaders)
     kept, left = {QUERY: QUERY}, MOST_WORK
-    for place in np.flatnonzero(~is_twin).tolist() + np.flatnonzero(is_twin)[:most_twins].tolist():
+    for place in (
+        np.flatnonzero(~is_twin).tolist() + np.flatnonzero(is_twin)[:MOST_ALIGNED].tolist()
+    ):
         work = len(tracks[place].chroma) * (len(query.chroma) + _PREPARATION_FRAMES)
         if work <= left:
             kept[place], left = len(kept) - 1, left - work

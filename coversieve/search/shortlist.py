@@ -92,13 +92,20 @@ def prepare(
     )
 
 
+def nearest_on(shortlist: Shortlist, query: TrackFeatures, count: int) -> Bool:
+    """So many leaders by descriptor, and their twins."""
+    costs = shortlist.hubs - cosines(decode(query.code[None])[0], shortlist.vectors)[0].max(axis=1)
+    order = np.argsort(costs, kind="stable")
+    return np.isin(shortlist.leaders, order[shortlist.is_leader[order]][:count])
+
+
 def measure(
     query: TrackFeatures,
     shortlist: Shortlist,
-    nearest: int | None = None,
+    chosen: Bool | None = None,
     covers: Sequence[Cover] = (),
 ) -> PairFeatures:
-    """With `nearest`, only so many leaders and their twins are aligned. The rest align by 0."""
+    """If only some are `chosen`, the rest align by 0."""
     music, names = query.music, shortlist.references.measures
     vector, hub = decode(query.code[None])
     by_key = cosines(vector, shortlist.vectors)[0]
@@ -106,10 +113,8 @@ def measure(
     likeliest = np.take_along_axis(by_key, keys, axis=1)
     margins = _CLIP_KEY_MARGINS if len(music) <= CLIP_FRAMES else _KEY_MARGINS
     keys = np.where(likeliest > likeliest[:, :1] - margins, keys, keys[:, :1])
-    aligned = places = np.arange(len(keys))
-    if nearest is not None:
-        order = np.argsort(shortlist.hubs - likeliest[:, 0], kind="stable")
-        aligned = places[np.isin(shortlist.leaders, order[shortlist.is_leader[order]][:nearest])]
+    places = np.arange(len(keys))
+    aligned = places if chosen is None else places[chosen]
 
     scorer, tried = shortlist.references.scorer(music, covers), list(map(tuple, keys.tolist()))
     outcomes = np.zeros((len(keys), len(names) + 1))
