@@ -156,6 +156,7 @@ def test_the_async_client_answers_as_the_plain_one(url, client, songs):
         "prune_batch": [[f"id:{QUERY}", path]],
         "match": [f"id:{QUERY}"],
         "match_batch": [[COVER]],
+        "timeline": [path],
         "compare": [QUERY, path],
         "tracks": ["amber"],
         "track": [QUERY],

@@ -13,6 +13,7 @@ from coversieve.extract.query import Query
 from coversieve.options import DedupeOptions
 from coversieve.progress import Progress
 from coversieve.reject.progression.best import Job, best_for
+from coversieve.track import FRAME_RATE
 from coversieve_app.api.live_catalog import warmed
 from coversieve_app.cli.demo import build_demo_catalog
 from coversieve_indexer import Writer
@@ -35,6 +36,10 @@ def compile_ahead() -> None:
                 for number in range(count):
                     writer.add(f"added/{number}", heard, vector=[1, number])
             catalog = warmed(catalog.reopened())
+        album = np.concatenate(
+            [catalog.track(each.id).chroma for each in catalog.tracks().tracks[:8]]
+        )
+        catalog.timeline(album, frame_rate=FRAME_RATE)
         dedupe(catalog.snapshot, Progress(), DedupeOptions())
         maintain.remove(folder, catalog.prune(heard, limit=1).ids)
         maintain.compact(folder)

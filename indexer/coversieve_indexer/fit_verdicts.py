@@ -41,7 +41,7 @@ RIVALS = 15
 _TAIL = 0.05
 _MARGIN = 0.25
 """The log odds by which the best chance works stay under the best chance tracks."""
-_PAIRS_PER_QUERY = 8
+_PAIRS_PER_QUERY = 3
 _EVERY_WITH_PUBLISHED = 8
 """Those matchers are slow, so one query in so many is measured."""
 
