@@ -236,6 +236,33 @@ def test_a_timeline_plays_its_passages_and_exports_them(page, url, service, tmp_
 
 
 @chromium_only
+def test_a_timeline_shows_its_doubts_and_all_of_a_passage(page, url, catalog):
+    def show(chroma):
+        track = as_track(chroma)
+        page.route("**/v1/features", lambda route: route.fulfill(json=track.features()))
+        file = {"name": f"{len(chroma)}.wav", "mimeType": "audio/wav", "buffer": chroma.tobytes()}
+        page.locator("#file").set_input_files(file)
+        return catalog.timeline(track).passages
+
+    page.goto(at(url, view="timeline"))
+    assert not show(random_chroma(5, 20))
+    expect(page.locator("#status")).to_contain_text("too short")
+
+    def with_doubt(route):
+        reply = route.fetch().json()
+        reply["passages"][0] |= {"verdict": "possible", "probability": 0.4, "query_span": [1, 5]}
+        route.fulfill(json=reply)
+
+    page.route("**/v1/timeline", with_doubt)
+    (passage,) = show(catalog.track(QUERY).chroma)
+    expect(page.locator("#status")).to_contain_text("Found 1 possible passage in")
+    page.get_by_role("button", name="(possible)").click()
+    last = float(page.get_by_label("Position in the query").get_attribute("max"))
+    assert passage.end > 70
+    assert last == pytest.approx(passage.end, abs=0.1)
+
+
+@chromium_only
 def test_a_possible_cover_is_shown_as_such(page, url, home, catalog):
     features = as_track(faint_cover(catalog)).features()
     page.route("**/v1/features", lambda route: route.fulfill(json=features))

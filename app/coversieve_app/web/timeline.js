@@ -4,10 +4,10 @@ import { call, fetched } from "./api.js";
 import { button, byId, download, element, span, styled } from "./dom.js";
 import { filters } from "./filters.js";
 import { axis } from "./listen/picture.js";
-import { NONE_PASS } from "./matches.js";
+import { NONE_PASS, TOO_SHORT } from "./matches.js";
 import { matchRow } from "./rows.js";
 import { runner } from "./status.js";
-import { between, clock, counted, gradeOf, stem, titleOf } from "./words.js";
+import { between, clock, counted, gradeOf, listed, stem, titleOf } from "./words.js";
 
 const EXPORTS = {
   csv: ["Table", ".csv"],
@@ -16,18 +16,23 @@ const EXPORTS = {
   audacity: ["Audacity labels", ".txt"],
 };
 
+const isPossible = ({ verdict }) => verdict === "possible";
+
 export async function showTimeline(query, signal) {
   if (!query.recording) return "A timeline needs a recording. Pick a track, or drop a file.";
   const body = { ...query.fields, ...filters() };
-  const { passages, start, end, passing } = await call("v1/timeline", { body: { ...body, explain: true }, signal });
+  const reply = await call("v1/timeline", { body: { ...body, explain: true }, signal });
+  const { passages, start, end } = reply;
+  if (reply.passing === 0) return NONE_PASS;
   if (!passages.length)
-    return passing === 0 ? NONE_PASS : `Nothing in the catalog was heard in these ${clock(end - start)}.`;
+    return reply.too_short ? TOO_SHORT : `Nothing in the catalog was heard in these ${clock(end - start)}.`;
 
   const rows = passages.map((passage) =>
     matchRow(query, passage, `${passage.start}`, span("when", between([passage.start, passage.end]))),
   );
   const blocks = passages.map((passage, place) => {
-    const label = `${titleOf(passage)}, ${between([passage.start, passage.end])}`;
+    const doubt = isPossible(passage) ? " (possible)" : "";
+    const label = `${titleOf(passage)}${doubt}, ${between([passage.start, passage.end])}`;
     const play = () => {
       rows[place].querySelector("summary").focus();
       rows[place].firstChild.play();
@@ -46,7 +51,10 @@ export async function showTimeline(query, signal) {
     element("h3", {}, "Passages, in order"),
     element("ol", { className: "rows" }, ...rows),
   );
-  return `Found ${counted(passages.length, "passage")} in ${clock(end - start)}. Click one to hear it.`;
+  const possible = passages.filter(isPossible).length;
+  const known = passages.length - possible;
+  const found = listed([known && counted(known, "passage"), possible && counted(possible, "possible passage")]);
+  return `Found ${found} in ${clock(end - start)}. Click one to hear it.`;
 }
 
 function exports({ fileName }, body) {

@@ -14,14 +14,15 @@ const CAPTIONS = {
   other: "These two align no better than unrelated songs, so no moments are joined.",
 };
 
-// `column` is its place in each pair of the match's path.
-async function sideOf(role, column, source, matched, signal) {
+// `column` is its place in each pair of the match's path. A timeline's passage has a `start` and an `end`.
+async function sideOf(role, column, source, matched, signal, { start = Infinity, end = 0 } = {}) {
   const recording = await source.recording(signal);
   const length = lengthOf(recording);
   const span =
     matched[1] > matched[0] && matched[0] < length ? [matched[0], Math.min(matched[1], length)] : [0, length];
   // A song would be lost in the whole of a concert.
-  const view = [Math.max(span[0] - MARGIN_SECONDS, 0), Math.min(span[1] + MARGIN_SECONDS, length)];
+  const [from, to] = [Math.min(span[0] - MARGIN_SECONDS, start), Math.max(span[1] + MARGIN_SECONDS, end)];
+  const view = [Math.max(from, 0), Math.min(to, length)];
   const { sound: audio, lack } = await audioOf(recording, span[0], signal);
   return { ...recording, role, column, span, view, audio, lack, shift: 0 };
 }
@@ -48,7 +49,7 @@ function captionOf(match, sides) {
 // A query by words has no recording, and then only the track is shown.
 export async function comparison(query, match, status, signal) {
   const sides = await Promise.all([
-    ...(query.recording ? [sideOf("query", 0, query, match.query_span, signal)] : []),
+    ...(query.recording ? [sideOf("query", 0, query, match.query_span, signal, match)] : []),
     sideOf("track", 1, trackQuery(match), match.track_span, signal),
   ]);
   signal.throwIfAborted();
