@@ -134,6 +134,48 @@ def test_a_recording_that_is_played_again_at_once_is_given_again(catalog, works)
     assert_plays(catalog.timeline(track).passages, truth, seconds=3)
 
 
+def test_a_version_again_after_another_song_or_an_interval_is_given_again(catalog, cover):
+    (work, chroma), interval = cover(3), np.zeros((3000, 12), np.uint8)
+    half = work, chroma[: len(chroma) // 2]
+    for parts in ([half, (None, unknown(0, 150)), half], [cover(3), (None, interval), half]):
+        track, truth = joined(*parts)
+        assert_plays(catalog.timeline(track).passages, truth, seconds=15)
+
+
+@given(st.integers(0, 300), st.integers(0, 200), st.integers(0, 40))
+def test_cuts_divide_any_recording_into_windows_of_its_music(before, pause, after):
+    chroma = np.concatenate(
+        [unknown(0, before), np.zeros((pause, 12), np.uint8), unknown(1, after)]
+    )
+    cuts = Cuts.of(chroma)
+    assert all(first.stop <= second.start for first, second in pairwise(sorted(cuts.songs())))
+    for start, stop in map(cuts.in_recording, cuts.windows(sliding=True)):
+        assert start < stop
+        assert chroma[[start, stop - 1]].any(axis=1).all()
+
+
+def test_clips_in_the_catalog_leave_each_passage_its_own_evidence(catalog, works, tmp_path):
+    song = catalog.track(f"{works[0]}/original").chroma
+    with Writer(tmp_path) as writer:
+        for start in range(0, len(song) - 65, 50):
+            writer.add(f"{works[0]}/{start}", as_track(song[start:][:65]))
+    for start in range(0, 60, 9):
+        track = as_track(np.concatenate([song[start:], np.zeros((7, 12), np.uint8)]))
+        passages = Catalog.open(tmp_path).timeline(track).passages
+        assert passages
+        assert all(before.end <= after.start for before, after in pairwise(passages))
+        assert all(each.start <= np.mean(each.query_span) <= each.end for each in passages)
+
+
+def test_albums_of_different_songs_are_no_versions(data, dev_folder):
+    catalog, labels = Catalog.open(dev_folder), read_labels([data / "shs100k/dev.csv"])
+    songs = [
+        catalog.track(each).chroma for each in [*{w: t for t, w in labels.items()}.values()][:72]
+    ]
+    albums = [as_track(np.concatenate(songs[first::6])) for first in range(6)]
+    assert not any(compare(*pair).is_cover for pair in zip(albums[::2], albums[1::2], strict=True))
+
+
 def test_a_crossfade_between_two_tunings_leaves_two_copies(tmp_path):
     sounds = [music(170, SAMPLE_RATE, seed=seed, semitones=seed * 0.45 - 0.45) for seed in (1, 2)]
     with Writer(tmp_path) as writer:
@@ -177,6 +219,8 @@ def test_match_and_compare_lose_no_song_of_a_long_query(catalog, concert):
     track, truth = concert
     every = {each.work for each in truth}
     assert {work_of(m) for m in catalog.match(track, top=1).matches if m.is_cover} == every
+    few = catalog.match(track, rejectors={"progression": {"keep": 3}}).matches
+    assert {work_of(each) for each in few if each.is_cover} == every
     grouped = catalog.match(track, top=1, group_by="work").works
     assert {each.work_id for each in grouped if each.verdict == "cover"} == every
     start, end, work = truth[2]

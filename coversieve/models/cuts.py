@@ -4,6 +4,7 @@ Music repeats itself, so each moment of a song has its like elsewhere in that so
 moments on either side find much better likenesses on their own side than on the other.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ _EVEN_STRENGTH, _STRENGTH_UNIT = 0.12, 0.025
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -5, 5
 _PAUSE_FRAMES, _BREAK_FRAMES = 4, 20
 """Of silence or applause. Each adds an even cut's strength."""
+_INTERVAL_FRAMES = 90 * FRAME_RATE
 _LENGTH_SPREAD = 0.9
 _DOUBTFUL = -4.2
 """The log chance under which a window is no likelier than any stretch of its length."""
@@ -75,12 +77,10 @@ class Cuts(NamedTuple):
             resumed = np.flatnonzero(pauses > least)
             strengths[resumed // 2] = np.maximum(strengths[resumed // 2], 0) + _EVEN_STRENGTH
             places[resumed // 2] = resumed
-        peaks = _peaks(strengths)
+        peaks, beside = _peaks(strengths), np.pad(strengths, 1, constant_values=-1)
         log_odds = (strengths[peaks] - _EVEN_STRENGTH) / _STRENGTH_UNIT
         # On the slope of a stronger cut, one is no likelier than anywhere else.
-        log_odds[
-            strengths[peaks] < np.maximum(strengths[peaks - 1], strengths[peaks + 1])
-        ] = -np.inf
+        log_odds[strengths[peaks] < np.maximum(beside[peaks], beside[peaks + 2])] = -np.inf
         inner = cls(frames, places[peaks], log_odds.clip(_LEAST_LOG_ODDS, _MOST_LOG_ODDS))
         return inner.within(Window(0, len(frames)))
 
@@ -90,6 +90,11 @@ class Cuts(NamedTuple):
         places = np.concatenate([[window.start], self.places[inside], [window.stop]])
         log_odds = np.pad(self.log_odds[inside], 1, constant_values=_MOST_LOG_ODDS)
         return Cuts(self.frames, places, log_odds)
+
+    def sets(self) -> list[Window]:
+        """The stretches between pauses that are too long for any song."""
+        resumed = np.flatnonzero(np.diff(self.frames) > _INTERVAL_FRAMES) + 1
+        return [Window(*ends) for ends in pairwise([0, *resumed.tolist(), len(self.frames)])]
 
     def between(self, window: Window) -> "Cuts":
         inside = (self.places >= window.start) & (self.places <= window.stop)

@@ -26,6 +26,11 @@ class Attempt(NamedTuple):
     """The scores by harmony, each track on its own."""
     scored: Scored
 
+    @property
+    def prior(self) -> float:
+        """Before any doubt."""
+        return self.scored.prior + self.excerpt.doubt
+
     def doubted(self, doubt: float) -> "Attempt":
         return self._replace(scored=replace(self.scored, prior=self.scored.prior - doubt))
 

@@ -24,6 +24,7 @@ from coversieve.search.focus import focused
 from coversieve.search.hearing import Heard
 from coversieve.search.match import all_findings
 from coversieve.search.overlap import Overlap, Text
+from coversieve.search.passages import as_one_song
 from coversieve.search.rerank import rerank
 from coversieve.search.shortlist import Shortlist, prepare
 from coversieve.search.tracks import TrackFeatures
@@ -78,11 +79,11 @@ def compare_pair(
     if theirs.windows is None and len(windows := windows_of(track.chroma, model)):
         theirs = theirs._replace(windows=windows)
     finder = _PairFinder(track, theirs, options.matcher, model, own_words)
-    first = finder.attempt(query, ours)
+    first = finder.attempt(as_one_song(query), ours)
     (hit,) = hits_of([first])
     if not hit.copy:
         (hit,) = all_findings(first, finder).hits
-    (found,) = reply.matches([hit], first.scored.prior, lambda _: track, options.explain)
+    (found,) = reply.matches([hit], first.prior, lambda _: track, options.explain)
     too_short = reply.is_too_short(ours) or reply.is_too_short(theirs)
     return found.model_copy(update={"too_short": too_short})
 

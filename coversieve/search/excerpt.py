@@ -49,8 +49,9 @@ class Excerpt:
         elif self.may_hold_several_songs:
             lyrics = None
         chroma = self.track.chroma[start:stop]
+        tempo = None if self.may_hold_several_songs else self.track.tempo
         part = replace(self.track, chroma=chroma, duration=len(chroma) / FRAME_RATE, lyrics=lyrics)
-        return replace(self, track=part, first=self.first + start)
+        return replace(self, track=replace(part, tempo=tempo), first=self.first + start)
 
     def paced(self, pace: float) -> "Excerpt":
         """One that is at its own tempo, played `pace` times as fast."""

@@ -41,19 +41,22 @@ class Extent(NamedTuple):
     is_copy: bool = False
 
 
-def extent_of(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
-    """Within the `free` stretch, which no other song has taken."""
-    window, scored = window.within(free), hit.attempt.scored
+def extent_of(
+    recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window
+) -> Extent | None:
+    """Within the `free` stretch. None if what matched lies mostly in another song's."""
+    (heard, _, _, scored), window = hit.attempt, window.within(free)
     if is_by_words(hit):
         return _by_words(recording, cuts, window, hit, free)
-    if hit.attempt.excerpt.pace == 1:
-        keys = {hit.place: hit.transposition}
-        best = hit.copy or alignments(scored.query, scored.shortlist, keys)[0]
-        start, stop = np.add(best.query_span, hit.attempt.excerpt.first - recording.first).tolist()
-        seed = cuts.in_music(start, stop).within(free)
-        if copy := _copy(recording, cuts, seed, hit, free) or (seed if hit.copy else None):
-            return Extent(copy, copy, is_copy=True)
-    return _by_harmony(recording, cuts, window, hit, free)
+    best = hit.copy or alignments(scored.query, scored.shortlist, {hit.place: hit.transposition})[0]
+    first = heard.first - recording.first
+    matched = cuts.in_music(*(first + round(heard.pace * frame) for frame in best.query_span))
+    if 2 * (seed := matched.within(free)).length <= matched.length:
+        return None
+    copy = _copy(recording, cuts, seed, hit, free) if heard.pace == 1 else None
+    if copy or hit.copy:
+        return Extent(copy or seed, copy or seed, is_copy=True)
+    return _by_harmony(recording, cuts, window, seed, hit, free)
 
 
 def is_by_words(hit: Hit) -> bool:
@@ -95,7 +98,9 @@ def _by_words(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Wi
     return _likeliest(cuts.within(free).between(window), window, len(hit.track.frames), shared)
 
 
-def _by_harmony(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: Window) -> Extent:
+def _by_harmony(
+    recording: Excerpt, cuts: Cuts, window: Window, seed: Window, hit: Hit, free: Window
+) -> Extent:
     pace = hit.attempt.excerpt.pace
     usual = pace * len(hit.track.frames)
     margin = max(round(min(usual, (pace * learned.WINDOW_FRAMES - window.length) / 2)), 0)
@@ -107,11 +112,11 @@ def _by_harmony(recording: Excerpt, cuts: Cuts, window: Window, hit: Hit, free: 
     def aligned(spans: I64) -> F64:
         return np.asarray(pace * _aligned_frames(path, (spans - around.start) / pace), np.float64)
 
-    return _likeliest(cuts.within(free).between(around), window, usual, aligned)
+    return _likeliest(cuts.within(free).between(around), seed, usual, aligned)
 
 
 def _likeliest(cuts: Cuts, window: Window, usual: float, alike: Callable[[I64], F64]) -> Extent:
-    """The spans that best fit the cuts, the frames that are `alike`, and the `usual` length."""
+    """Of the spans that share much with a window: the best by cuts, likeness and length."""
     spans, chances = cuts.spans()
     lengths = spans[:, 1] - spans[:, 0]
     shared = np.minimum(spans[:, 1], window.stop) - np.maximum(spans[:, 0], window.start)

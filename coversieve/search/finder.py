@@ -14,6 +14,7 @@ from coversieve.kernels.pool import parallel_map
 from coversieve.lyrics import Lyrics
 from coversieve.options import MOST_ALIGNED, MatchOptions
 from coversieve.reject.progression import nearest
+from coversieve.reject.pruner import Pruner
 from coversieve.search import tracks, works
 from coversieve.search.attempt import Attempt
 from coversieve.search.excerpt import Excerpt
@@ -64,6 +65,8 @@ class CatalogFinder:
     """Rows whose words count for nothing."""
     expands: bool = True
     """Whether more than the best match is wanted."""
+    prunes: bool = False
+    """Whether the options' rejectors give each excerpt its candidates."""
     known: align.Known = field(default_factory=dict)
     hearings: dict[Lyrics | None, Hearing | None] = field(default_factory=dict)
 
@@ -82,6 +85,12 @@ class CatalogFinder:
             self.known.clear()
         owns = parallel_map(lambda each: tracks.of_query(self.query.hearing(each.track)), excerpts)
         ahead = 2 * most if most else _POOL if self.expands else 4 * self.options.aligned()
+        if self.prunes:
+            query, pruning = self.query.among(self.allowed), self.options.pruning()
+            return [
+                self.attempt(each, own, Pruner(query.hearing(each.track), pruning).best, most)
+                for each, own in zip(excerpts, owns, strict=True)
+            ]
         jobs = [*zip(excerpts, owns, self.candidates([o.code for o in owns], ahead), strict=True)]
         return parallel_map(lambda job: self.attempt(*job, most), jobs)
 
@@ -139,9 +148,13 @@ class CatalogFinder:
         return [_AT_FIRST] * is_staged + [usual] + deeper
 
     def hearing(self, excerpt: Excerpt, own: TrackFeatures) -> Hearing | None:
-        if (lyrics := excerpt.track.lyrics) not in self.hearings:
-            self.hearings[lyrics] = Hearing.of(self.query.hearing(excerpt.track), own, self.absent)
-        return self.hearings[lyrics]
+        """Only that of all the query's words is kept, since each is as long as the catalog."""
+        if (lyrics := excerpt.track.lyrics) in self.hearings:
+            return self.hearings[lyrics]
+        hearing = Hearing.of(self.query.hearing(excerpt.track), own, self.absent)
+        if lyrics is self.query.track.lyrics:
+            self.hearings[lyrics] = hearing
+        return hearing
 
     def search(
         self,

@@ -14,7 +14,7 @@ from coversieve.search import reply, tracks, works
 from coversieve.search.attempt import Attempt, Finder, Hit, hits_of
 from coversieve.search.excerpt import Excerpt
 from coversieve.search.finder import CatalogFinder
-from coversieve.search.passages import find_passages
+from coversieve.search.passages import as_one_song, find_passages
 from coversieve.search.tempo import at_other_tempos
 
 _FEW = 10
@@ -52,7 +52,7 @@ def first_attempt(
     query: Query, options: MatchOptions, absent: I64 | None = None, *, only_best: bool = False
 ) -> tuple[Finder, Attempt, Promise | None]:
     """With what further attempts are put to. The words of `absent` rows count for nothing."""
-    excerpt, promise = excerpt_of(query, options), None
+    excerpt, promise = as_one_song(excerpt_of(query, options)), None
     expands = not (only_best or query.is_only_words)
     finder = CatalogFinder(query, options, query.passing, absent, expands=expands)
     # So long a query is searched in windows. As a whole, it is like only its copies.
@@ -65,8 +65,11 @@ def first_attempt(
                 f"That max_loss keeps {pruner.count:,} tracks, more than the {options.aligned():,} "
                 "that can be aligned. Allow more loss, or leave max_loss out."
             )
-        finder = replace(finder, allowed=pruner.kept())
-        first = finder.attempt(excerpt, tracks.of_query(heard), pruner.best, most)
+        kept = replace(finder, allowed=pruner.kept())
+        first = kept.attempt(excerpt, tracks.of_query(heard), pruner.best, most)
+        # What the rejectors keep for a whole concert says little of any one song.
+        by_window = excerpt.may_hold_several_songs and not promise
+        finder = replace(finder, prunes=True) if by_window else kept
     else:
         (first,) = finder.attempts([excerpt], most)
     is_closed = options.shortlist and not excerpt.may_hold_several_songs
@@ -83,7 +86,7 @@ def all_findings(first: Attempt, finder: Finder) -> Findings:
     """With each song of a long query, or with other tempos if the first attempt is in doubt."""
     if not first.excerpt.may_hold_several_songs:
         return Findings(first, hits_of([first, *at_other_tempos([first], finder)[0]]), [])
-    found, attempts = find_passages(first.excerpt, first, finder)
+    found, attempts = find_passages(first, finder)
     return Findings(first, hits_of([first, *attempts]), [hit for _, hit in found])
 
 
@@ -99,7 +102,7 @@ def answer(
 
     def worded(rows: set[int]) -> dict[int, Match]:
         chosen = [hit for hit in hits if hit.row in rows]
-        found = reply.matches(chosen, first.scored.prior, query.snapshot.track, options.explain)
+        found = reply.matches(chosen, first.prior, query.snapshot.track, options.explain)
         return dict(zip((hit.row for hit in chosen), found, strict=True))
 
     if not options.group_by:

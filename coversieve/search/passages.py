@@ -8,6 +8,7 @@ core, and what is left around that is divided anew.
 import math
 from bisect import insort
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,10 +40,20 @@ class Passages(NamedTuple):
     """Of those songs, and of all that was heard in the gaps."""
 
 
-def find_passages(
-    recording: Excerpt, whole: Attempt, finder: Finder, progress: Progress | None = None
-) -> Passages:
-    """`whole` is the attempt at all of the recording as one song."""
+def as_one_song(recording: Excerpt) -> Excerpt:
+    """Past any song's length, an attempt at the whole is for its copies and its words.
+
+    Its harmony may resemble another long track's in any pair of their songs.
+    """
+    frames = len(recording.track.chroma)
+    return recording.doubted(
+        2 + 2 * math.log(frames / SONG_FRAMES) if frames > LONGEST_WINDOW else 0
+    )
+
+
+def find_passages(whole: Attempt, finder: Finder, progress: Progress | None = None) -> Passages:
+    """`whole` is the attempt at all of a recording `as_one_song`."""
+    recording = replace(whole.excerpt, doubt=0)
     search = _Search(recording, Cuts.of(recording.track.chroma), finder, progress or Progress())
     return search.run(whole) if whole.scored.query.has_music else Passages([], [])
 
@@ -52,6 +63,7 @@ class _Search:
         self._recording, self._cuts = recording, cuts
         self._finder, self._progress = finder, progress
         self._all = Window(0, len(cuts.frames))
+        self._sets = cuts.sets()
         self._taken: list[Find] = []
         self._tried: dict[Window, list[Attempt]] = {}
         self._songs: list[Window] = []
@@ -78,13 +90,16 @@ class _Search:
         self._take(list(self._tried), LEAST_PROBABILITY, doubt)
 
         finds = [each._replace(hit=each.hit.doubted(doubt)) for each in self._taken]
-        finds = performances([each for each in finds if each.hit.probability >= LEAST_PROBABILITY])
+        finds = [each for each in finds if each.hit.probability >= LEAST_PROBABILITY]
         heard = [attempt for each in self._taken for attempt in each.attempts]
         heard += [
             each for some in filter(self._free_around, self._songs) for each in self._tried[some]
         ]
         return Passages(
-            [(self._cuts.in_recording(each.window), each.hit) for each in finds],
+            [
+                (self._cuts.in_recording(each.window), each.hit)
+                for each in performances(finds, self._cuts)
+            ],
             [attempt.doubted(doubt) for attempt in heard if attempt is not whole],
         )
 
@@ -146,25 +161,27 @@ class _Search:
         named = [(window, hit) for window in windows if (hit := naming(self._tried[window]))]
         for window, hit in sorted(named, key=lambda each: (not each[1].copy, -each[1].log_odds)):
             if hit.doubted(doubt).probability >= least and (free := self._free_around(window)):
-                insort(self._taken, self._find(window, hit, free), key=lambda each: each.window)
+                self._take_extent(window, hit, free)
 
-    def _find(self, window: Window, hit: Hit, free: Window) -> Find:
-        core, likeliest, is_copy = extent_of(self._recording, self._cuts, window, hit, free)
-        attempts = self._tried[window]
+    def _take_extent(self, window: Window, hit: Hit, free: Window) -> None:
+        if not (extent := extent_of(self._recording, self._cuts, window, hit, free)):
+            return
+        (core, likeliest, is_copy), attempts = extent, self._tried[window]
         if is_copy and not (hit.copy and core.overlap(window) > _SAME_EXTENT):
             # Heard from end to end, it is placed in the track likewise.
             finder = self._finder.among(np.array([each.row for each in hits_of(attempts)[:CROWD]]))
             again = finder.attempts([self._excerpt(core).without_words()], GLANCE)
             if (whole := naming(again)) and whole.copy:
                 hit, attempts = whole, again + attempts
-        return Find(core, likeliest, hit, attempts)
+        insort(self._taken, Find(core, likeliest, hit, attempts), key=lambda each: each.window)
 
     def _excerpt(self, window: Window) -> Excerpt:
         return self._recording.cut(*self._cuts.in_recording(window))
 
     def _free(self) -> list[Window]:
         edges = [Window(0, 0), *(each.window for each in self._taken), Window(self._all.stop, 0)]
-        gaps = (Window(before.stop, after.start) for before, after in pairwise(edges))
+        between = [Window(before.stop, after.start) for before, after in pairwise(edges)]
+        gaps = (gap.within(each) for gap in between for each in self._sets)
         return [gap for gap in gaps if gap.length >= min(SHORTEST_WINDOW, self._all.length)]
 
     def _free_around(self, window: Window) -> Window | None:

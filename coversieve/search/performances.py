@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coversieve.models.cuts import Window
+from coversieve.models.cuts import Cuts, Window
 from coversieve.models.score import COVER_PROBABILITY, CROWD
 from coversieve.search.attempt import Attempt, Hit, hits_of
 from coversieve.search.shortlist import CLIP_FRAMES
@@ -12,8 +12,12 @@ LEAST_PROBABILITY = 0.3
 """Of a passage. Each gap is a chance for a false one, so fewer are `possible` than matches are."""
 _WHOLE_SHARE = 0.6
 """A passage with this share of its track's length is a performance of its own."""
-_LONGEST_BREAK = 0.7
-"""Between two parts of one performance, as a share of its track's length."""
+_LONGEST_SHARE = 1.4
+"""Of its track's length, for a performance that has a clear cut in it."""
+_CLEAR_CUT = 1
+"""Log odds."""
+_NEAR = 24
+"""Frames between two finds that could hold no other song."""
 
 
 class Find(NamedTuple):
@@ -27,6 +31,13 @@ class Find(NamedTuple):
     def usual_length(self) -> float:
         """That of its track, at the query's tempo."""
         return self.hit.attempt.excerpt.pace * len(self.hit.track.frames)
+
+    @property
+    def is_whole(self) -> bool:
+        is_clip = len(self.hit.track.frames) <= CLIP_FRAMES
+        return not is_clip and bool(
+            self.hit.copy or self.likeliest.length >= _WHOLE_SHARE * self.usual_length
+        )
 
 
 def naming(attempts: Sequence[Attempt]) -> Hit | None:
@@ -42,12 +53,12 @@ def naming(attempts: Sequence[Attempt]) -> Hit | None:
     return max(reported, key=fitness, default=hits[0] if hits else None)
 
 
-def performances(finds: Sequence[Find]) -> list[Find]:
+def performances(finds: Sequence[Find], cuts: Cuts) -> list[Find]:
     """From finds in time order. The parts of one are joined, and an encore stays apart."""
     joined = list(finds[:1])
     for find in finds[1:]:
-        if _goes_on(last := joined[-1], find):
-            best = max(last, find, key=lambda each: each.hit.log_odds)
+        if _goes_on(last := joined[-1], find, cuts):
+            best = max(last, find, key=lambda each: (not each.hit.copy, each.hit.log_odds))
             window = Window(last.window.start, find.window.stop)
             likeliest = Window(last.likeliest.start, find.likeliest.stop)
             joined[-1] = best._replace(window=window, likeliest=likeliest)
@@ -56,13 +67,19 @@ def performances(finds: Sequence[Find]) -> list[Find]:
     return _widened(joined)
 
 
-def _goes_on(first: Find, second: Find) -> bool:
-    pair, between = (first, second), second.likeliest.start - first.likeliest.stop
-    if between > _LONGEST_BREAK * first.usual_length or any(each.hit.copy for each in pair):
+def _goes_on(first: Find, second: Find, cuts: Cuts) -> bool:
+    pair, both = (first, second), Window(first.likeliest.start, second.likeliest.stop)
+    copies = [each for each in pair if each.hit.copy]
+    if len(copies) == 2 or any(each.is_whole for each in copies):
         return False
-    if all(each.window.length >= _WHOLE_SHARE * each.usual_length for each in pair):
+    if all(each.is_whole for each in pair) or not any(both.within(s) == both for s in cuts.sets()):
         return False
-    return not _songs(first).isdisjoint(_songs(second))
+    gap = Window(first.window.stop, second.window.start)
+    around = cuts.between(Window(gap.start - _NEAR // 2, gap.stop + _NEAR // 2))
+    longest = _LONGEST_SHARE * max(each.usual_length for each in pair)
+    if (around.log_odds > _CLEAR_CUT).any() and (gap.length > _NEAR or both.length > longest):
+        return False
+    return gap.length < longest / 2 and not _songs(first).isdisjoint(_songs(second))
 
 
 def _songs(find: Find) -> set[int]:

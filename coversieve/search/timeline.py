@@ -17,7 +17,7 @@ def timeline(query: Query, options: TimelineOptions, progress: Progress) -> Time
     span = MatchOptions(start=options.start, end=options.end)
     finder, whole, _ = first_attempt(query, span, only_best=True)
     heard, passages = whole.excerpt, []
-    for frames, hit in find_passages(heard, whole, finder, progress).found:
+    for frames, hit in find_passages(whole, finder, progress).found:
         prior = hit.attempt.scored.prior
         (found,) = reply.matches([hit], prior, query.snapshot.track, options.explain)
         start, end = heard.seconds(frames)
