@@ -263,6 +263,18 @@ def test_a_timeline_shows_its_doubts_and_all_of_a_passage(page, url, catalog):
 
 
 @chromium_only
+def test_a_review_warns_of_a_file_with_several_songs(page, url, home, catalog):
+    songs = [catalog.track(each.id).chroma for each in catalog.tracks("original").tracks[:5]]
+    features = as_track(np.concatenate(songs)).features()
+    page.route("**/v1/features", lambda route: route.fulfill(json=features))
+    page.goto(at(url, view="review"))
+    page.locator("#file").set_input_files(home / "uploads" / "copy.wav")
+    page.locator("#files summary", has_text="several songs").click()
+    page.locator("#files").get_by_role("link", name="Timeline").click()
+    expect(page.locator(".passages button")).to_have_count(len(songs))
+
+
+@chromium_only
 def test_a_possible_cover_is_shown_as_such(page, url, home, catalog):
     features = as_track(faint_cover(catalog)).features()
     page.route("**/v1/features", lambda route: route.fulfill(json=features))

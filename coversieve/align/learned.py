@@ -17,7 +17,6 @@ from coversieve.align.inputs import as_chroma, optimal_transposition
 from coversieve.align.references import Cover, Keys, Scorer
 from coversieve.arrays import F32, I16, I32, U8, Array
 from coversieve.kernels.jit import kernel
-from coversieve.kernels.pool import parallel_map
 from coversieve.models.embedding import CHANNELS, DEPTH, STRIDE, embed
 from coversieve.models.equaliser import equalised
 from coversieve.models.matcher import MatcherWeights
@@ -68,23 +67,24 @@ class Prepared:
         weights: MatcherWeights,
         known: dict[int, list[_Window]] | None = None,
     ) -> None:
-        self._chromas, known = chromas, {} if known is None else known
+        """They are held only in `known`, and computed again if that is emptied."""
+        self._chromas, self._known = chromas, {} if known is None else known
         self._layers, self._costs = weights.layers, weights.costs + _MORE_COSTS
-        keys = [xxh3_64_intdigest(each.tobytes()) for each in chromas]
-        new = {key: each for key, each in zip(keys, chromas, strict=True) if key not in known}
-        prepared = parallel_map(lambda each: _as_columns(each, *self._layers), list(new.values()))
-        known.update(zip(new, prepared, strict=True))
-        self._references = [known[key] for key in keys]
+        self._keys = [xxh3_64_intdigest(each.tobytes()) for each in chromas]
+
+    def _reference(self, place: int) -> list[_Window]:
+        if (windows := self._known.get(key := self._keys[place])) is None:
+            windows = self._known[key] = _as_columns(self._chromas[place], *self._layers)
+        return windows
 
     def scorer(self, query: U8, covers: Sequence[Cover] = ()) -> Scorer:
         queries = self._profile(query, covers) if covers else _as_rows(query, *self._layers)
-        references, costs = self._references, self._costs
 
         def score(place: int, keys: Keys) -> tuple[float, ...]:
             best: tuple[float, ...] = ()
             for _, height, rows in queries:
-                for _, width, columns in references[place]:
-                    best = max(best, _measures(rows, columns, height, width, *keys, costs))
+                for _, width, columns in self._reference(place):
+                    best = max(best, _measures(rows, columns, height, width, *keys, self._costs))
             return best
 
         return score
@@ -94,7 +94,7 @@ class Prepared:
 
         def aligned(place: int) -> Alignment:
             key = transpositions[place]
-            score, z, starts = _best_windows(queries, self._references[place], key, costs)
+            score, z, starts = _best_windows(queries, self._reference(place), key, costs)
             path = _traced(z, Costs(*self._costs[2]), starts)
             return Alignment.along(path, score, key, window=STRIDE)
 
@@ -103,7 +103,7 @@ class Prepared:
     def distinctive_spans(self, query: U8, transpositions: dict[int, int]) -> list[tuple[int, int]]:
         queries, costs, spans = _as_rows(query, *self._layers), Costs(*self._costs[4]), []
         for place, key in transpositions.items():
-            _, z, starts = _best_windows(queries, self._references[place], key, costs)
+            _, z, starts = _best_windows(queries, self._reference(place), key, costs)
             frames = _traced(z, costs, starts)[:, 1].tolist()
             spans.append((min(frames), max(frames) + STRIDE) if frames else (0, 0))
         return spans
@@ -111,7 +111,7 @@ class Prepared:
     def passages(self, query: U8, place: int, transposition: int) -> I32:
         """The path of the best chain, with all its jumps."""
         queries, costs = _as_rows(query, *self._layers), Costs(*self._costs[0])
-        _, z, starts = _best_windows(queries, self._references[place], transposition, costs)
+        _, z, starts = _best_windows(queries, self._reference(place), transposition, costs)
         return _traced(z, costs, starts)
 
     def _profile(self, query: U8, covers: Sequence[Cover]) -> list[_Window]:
@@ -120,7 +120,7 @@ class Prepared:
         rows, summed = chain.as_rows(own), own.copy()
         for place, key, weight, (start, stop) in covers:
             theirs = _windows(self._chromas[place], *self._layers)[0][1]
-            z = chain.z_scores(rows, self._references[place][0][2], (len(own), len(theirs)), key)
+            z = chain.z_scores(rows, self._reference(place)[0][2], (len(own), len(theirs)), key)
             z[:, : start // STRIDE] = z[:, stop // STRIDE :] = _NEVER
             _add_along(summed, theirs, chain.trace(z, Costs(*self._costs[3]))[0], key, weight)
         summed -= summed.mean(axis=0)

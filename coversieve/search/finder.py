@@ -38,11 +38,13 @@ from coversieve.search.words import weigh_words
 _POOL = 2500
 """The candidates among which a profile looks for further ones, in place of another scan."""
 _AT_FIRST = 32
+"""Candidates that are aligned before the rest, which a sure cover among them makes needless."""
 _CLIP_DEPTH = 3
 """A clip's descriptor says less, so one in doubt gets a shortlist so many times as long."""
 _LEAST_IN_A_GLANCE = 0.1
 """The probability of a cover from which a short shortlist is worth expanding."""
 _MOST_KNOWN = 2000
+"""Prepared tracks that stay between attempts, at about 30 kB each."""
 
 
 class Found(NamedTuple):
@@ -81,8 +83,6 @@ class CatalogFinder:
         return replace(self, allowed=allowed)
 
     def attempts(self, excerpts: Sequence[Excerpt], most: int | None = None) -> list[Attempt]:
-        if len(self.known) > _MOST_KNOWN:
-            self.known.clear()
         owns = parallel_map(lambda each: tracks.of_query(self.query.hearing(each.track)), excerpts)
         ahead = 2 * most if most else _POOL if self.expands else 4 * self.options.aligned()
         if self.prunes:
@@ -118,6 +118,8 @@ class CatalogFinder:
         self, excerpt: Excerpt, own: TrackFeatures, candidates: Candidates, most: int | None = None
     ) -> Attempt:
         """Unless a `most` is set, with any further candidates that its doubt calls for."""
+        if len(self.known) > _MOST_KNOWN:
+            self.known.clear()
         hearing = self.hearing(excerpt, own)
         for count in self._depths(own, most):
             found = self.search(excerpt, own, candidates, count, hearing)

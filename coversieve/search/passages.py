@@ -63,7 +63,7 @@ class _Search:
         self._recording, self._cuts = recording, cuts
         self._finder, self._progress = finder, progress
         self._all = Window(0, len(cuts.frames))
-        self._sets = cuts.sets()
+        self._ends = [Window(each.stop, each.stop) for each in cuts.sets()]
         self._taken: list[Find] = []
         self._tried: dict[Window, list[Attempt]] = {}
         self._songs: list[Window] = []
@@ -179,9 +179,8 @@ class _Search:
         return self._recording.cut(*self._cuts.in_recording(window))
 
     def _free(self) -> list[Window]:
-        edges = [Window(0, 0), *(each.window for each in self._taken), Window(self._all.stop, 0)]
-        between = [Window(before.stop, after.start) for before, after in pairwise(edges)]
-        gaps = (gap.within(each) for gap in between for each in self._sets)
+        edges = sorted([Window(0, 0), *self._ends, *(each.window for each in self._taken)])
+        gaps = (Window(before.stop, after.start) for before, after in pairwise(edges))
         return [gap for gap in gaps if gap.length >= min(SHORTEST_WINDOW, self._all.length)]
 
     def _free_around(self, window: Window) -> Window | None:

@@ -7,6 +7,7 @@ import { update } from "../uploads.js";
 
 const AT_ONCE = 2;
 const WORKS = 5;
+const ONE_SONG_SECONDS = 300;
 const OUTAGES = [401, 502, 503];
 
 export const candidateOf = (upload) => upload.result?.candidates?.[upload.choice ?? 0];
@@ -14,6 +15,12 @@ export const candidateOf = (upload) => upload.result?.candidates?.[upload.choice
 // A decision stands for the result that it was made on, whatever the filters are now.
 export const isDue = (upload) =>
   !upload.result || (!upload.decision && upload.result.filters !== JSON.stringify(filters()));
+
+// Two works that are found in different parts of a long recording.
+function mayHoldSeveral(candidates) {
+  const spans = candidates.filter((each) => each.is_cover).map((each) => each.query_span);
+  return spans.some(([, end]) => end > ONE_SONG_SECONDS) && spans.some(([start]) => spans.some(([, end]) => end <= start));
+}
 
 async function resultOf(upload, signal) {
   try {
@@ -23,7 +30,8 @@ async function resultOf(upload, signal) {
       verdict,
       probability,
     });
-    return { candidates: works.map(best), isTooShort: too_short };
+    const candidates = works.map(best);
+    return { candidates, isTooShort: too_short, mayHoldSeveral: mayHoldSeveral(candidates) };
   } catch (error) {
     // An outage is not the file's fault, and would only fail all the others too.
     if (OUTAGES.includes(error.status) || signal.aborted) throw error;

@@ -47,10 +47,16 @@ export function reviewItem(upload, actions) {
     ...buttons,
     choice,
     link({ file: upload.id }, "All matches"),
+    link({ file: upload.id, view: "timeline" }, "Timeline"),
     remove,
   );
   const state = span("decision");
-  const found = span("", verdictOf(match), result.isTooShort && match.verdict === "other" && small(TOO_SHORT));
+  const found = span(
+    "",
+    verdictOf(match),
+    result.isTooShort && match.verdict === "other" && small(TOO_SHORT),
+    result.mayHoldSeveral && small("It may hold several songs. See its timeline before you confirm it."),
+  );
   item.append(
     row(
       [span("lead", file), found, span("outcome", nameOf(match), state)],
