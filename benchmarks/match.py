@@ -113,7 +113,7 @@ def possible(arguments):
         return catalog.match(query.id, where={"id": drawn}).matches[0].verdict != "other"
 
     for size in (40, 165, 600):
-        given = parallel_map(partial(is_possible, size=size), range(0, len(tracks), 4))
+        given = parallel_map(partial(is_possible, size=size), range(0, len(tracks), 8))
         print(f"Among {size} strangers, {np.mean(given):.1%} of queries find one possible.")
 
 

@@ -28,7 +28,7 @@ _LEAST_STRANGERS = 2000
 _CHANCE_DENSITY = 0.06
 """By chance, about this share of tracks, over a likelihood ratio, exceed that ratio."""
 _MOST_CROWDING = 3
-_LEAST_POSSIBLE, _MOST_POSSIBLE, _POSSIBLE_BY_SHARE = 0.01, 0.05, 0.15
+_LEAST_POSSIBLE, _MOST_POSSIBLE, _POSSIBLE_BY_SHARE = 0.01, 0.05, 0.25
 
 Subject = Literal["track", "work", "pair"]
 """What a verdict is about: a catalog's best track or work, or two tracks that are compared."""

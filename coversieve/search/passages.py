@@ -91,17 +91,19 @@ class _Search:
 
         finds = [each._replace(hit=each.hit.doubted(doubt)) for each in self._taken]
         finds = [each for each in finds if each.hit.probability >= LEAST_PROBABILITY]
-        heard = [attempt for each in self._taken for attempt in each.attempts]
-        heard += [
-            each for some in filter(self._free_around, self._songs) for each in self._tried[some]
-        ]
+        played = performances(finds, self._cuts)
         return Passages(
-            [
-                (self._cuts.in_recording(each.window), each.hit)
-                for each in performances(finds, self._cuts)
-            ],
-            [attempt.doubted(doubt) for attempt in heard if attempt is not whole],
+            [(self._cuts.in_recording(each.window), each.hit) for each in played],
+            [attempt.doubted(doubt) for attempt in self._heard() if attempt.rows is not whole.rows],
         )
+
+    def _heard(self) -> Iterator[Attempt]:
+        """In the gaps there are only faint matches, and every try brings more by chance."""
+        yield from (attempt for each in self._taken for attempt in each.attempts)
+        unknown = [*filter(self._free_around, self._songs)]
+        for window in unknown:
+            doubt = 0 if window == self._all else math.log(1 + len(unknown))
+            yield from (attempt.doubted(doubt) for attempt in self._tried[window])
 
     def _try_songs(self) -> list[Window]:
         new = self._untried(Cuts.songs, self._songs)
