@@ -33,6 +33,7 @@ ROUTES = {
     "POST /v1/prune": DATA,
     "POST /v1/prune/batch": DATA,
     "POST /v1/match/batch": DATA,
+    "POST /v1/timeline": DATA,
     "PUT /v1/track": WRITE,
     "PATCH /v1/track": WRITE,
     "DELETE /v1/track": WRITE,

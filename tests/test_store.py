@@ -30,7 +30,7 @@ def test_verify_finds_a_flipped_bit_anywhere(folder):
             with pytest.raises(DamagedCatalogError, match=path.name):
                 maintain.verify(folder)
         path.write_bytes(whole)
-    assert len(maintain.verify(folder)) == 10
+    assert len(maintain.verify(folder)) == 11
 
 
 def test_a_shortened_or_missing_file_is_refused_by_name(folder):

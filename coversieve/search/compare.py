@@ -114,7 +114,8 @@ class _PairFinder:
         scored, words = direct, [Words.of(each.lyrics) for each in (excerpt.track, self.track)]
         if all(each.say_enough for each in words):
             heard: Heard = {0: Overlap.of(*map(Text.of, words))}
-            scored = weigh_words(direct, heard, self.own_words(excerpt.track, own))
+            own_words = self.own_words(excerpt.track, own)
+            scored = weigh_words(direct, heard, own_words, may_decide=excerpt.pace == 1)
         return Attempt(excerpt, np.zeros(1, np.int64), direct.scores, scored)
 
     def _prepared(self, some: Sequence[TrackFeatures]) -> Shortlist:

@@ -198,7 +198,8 @@ class CatalogFinder:
         if self.query.is_only_words:
             scored, nearness = replace(scored, scores=np.zeros(len(rows))), hearing.nearness(rows)
         own_words = hearing.own_words(rows, scored.scores)
-        scored = weigh_words(scored, hearing.on_shortlist(rows), own_words, nearness)
+        heard, may_decide = hearing.on_shortlist(rows), attempt.excerpt.pace == 1
+        scored = weigh_words(scored, heard, own_words, nearness, may_decide=may_decide)
         return attempt._replace(scored=scored)
 
     def _aligned(self, own: TrackFeatures, retrieved: Retrieved, behind: int = 0) -> Retrieved:

@@ -16,15 +16,21 @@ _RARITY_WEIGHT = 10
 
 
 def weigh_words(
-    scored: Scored, heard: Heard, own_words: Text | None = None, nearness: F32 | None = None
+    scored: Scored,
+    heard: Heard,
+    own_words: Text | None = None,
+    nearness: F32 | None = None,
+    *,
+    may_decide: bool = True,
 ) -> Scored:
     """`own_words` are the query's, if some of them are common and do not count.
 
-    `nearness` is for a query that is only words, which no harmony helps to put in order.
+    `nearness` is for a query that is only words, which no harmony helps to put in order. Words
+    that made no cover at the query's own tempo do not get to decide at another.
     """
     weights, log_odds = scored.shortlist.model.words, scored.scores + scored.prior
     shares, is_broad, overlaps = shares_of(heard, len(log_odds), weights, own_words, nearness)
-    shares = bounded(shares, log_odds, is_broad)
+    shares = bounded(shares, log_odds, is_broad & may_decide)
     return replace(
         scored,
         scores=scored.scores + shares,

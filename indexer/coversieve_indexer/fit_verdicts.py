@@ -41,9 +41,9 @@ RIVALS = 15
 _TAIL = 0.05
 _MARGIN = 0.25
 """The log odds by which the best chance works stay under the best chance tracks."""
-_PAIRS_PER_QUERY = 3
-_EVERY, _EVERY_WITH_PUBLISHED = 2, 16
-"""One query in so many is measured. Those matchers are slow."""
+_PAIRS_PER_QUERY = 2
+_EVERY_WITH_PUBLISHED = 16
+"""Those matchers are slow, so one query in so many is measured."""
 
 
 class Ranking(NamedTuple):
@@ -100,7 +100,7 @@ def fit_pooling(present: list[Ranking], absent: list[Ranking]) -> dict[str, floa
 
 def measure_errors(catalog: Catalog, matcher: Matcher) -> dict[Subject, ErrorRates]:
     tracks = catalog.tracks(limit=10_000).tracks
-    queries = tracks[:: _EVERY if matcher == DEFAULT_MATCHER else _EVERY_WITH_PUBLISHED]
+    queries = tracks[:: 1 if matcher == DEFAULT_MATCHER else _EVERY_WITH_PUBLISHED]
 
     def wrong_verdicts(query: TrackInfo) -> dict[Subject, list[Verdict]]:
         match = partial(

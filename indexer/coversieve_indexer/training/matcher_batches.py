@@ -56,11 +56,12 @@ class Groups:
     def draw(self, groups: int) -> Batch:
         leaders = self._tracks.pick_pairs(groups)[1][0]
         odds = self._odds[leaders]
-        chosen = (odds / torch.empty_like(odds).exponential_()).topk(GROUP_SIZE - 1).indices
+        size = min(GROUP_SIZE, 1 + odds.shape[1])
+        chosen = (odds / torch.empty_like(odds).exponential_()).topk(size - 1).indices
         queries = torch.cat([leaders, self._neighbours[leaders].gather(1, chosen).T.flatten()])
         references = self._tracks.other_versions(queries)
-        keys = self._keys(queries, leaders.repeat(GROUP_SIZE))
-        shared = 0.4 * (_uniform(groups).repeat(GROUP_SIZE, 1) - 0.5)
+        keys = self._keys(queries, leaders.repeat(size))
+        shared = 0.4 * (_uniform(groups).repeat(size, 1) - 0.5)
         works, group = self._tracks.works[queries], torch.arange(len(queries)) % groups
 
         def stretched() -> Tensor:
