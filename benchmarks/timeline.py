@@ -210,7 +210,7 @@ def speed(arguments):
     catalog, source = Catalog.open(catalog_of(arguments.tracks)), Catalog.open(dev_catalog())
     lists = concerts.set_lists(all_tracks(source), by_work_id, 60, seed=1)
     chroma = np.concatenate([source.track(each.id).chroma for some in lists for each in some])
-    exclude, hour = {"id": [each.id for some in lists for each in some]}, round(3600 * FRAME_RATE)
+    exclude, hour = {"id": [each.id for some in lists for each in some]}, int(3600 * FRAME_RATE)
 
     def seconds(work, *queries):
         start = time.perf_counter()
@@ -226,7 +226,7 @@ def speed(arguments):
     seconds(catalog.timeline, chroma[-hour:])
     rows = []
     for hours, runs in ((1, 5), (6, 1)):
-        parts = [chroma[run * hour :][: hours * hour - 1] for run in range(runs)]
+        parts = [chroma[run * hour :][: hours * hour] for run in range(runs)]
         ours = [seconds(catalog.timeline, part) for part in parts]
         ratios = [
             each_window(part) / own
