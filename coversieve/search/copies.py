@@ -54,10 +54,8 @@ class Copies:
 
     def known(self) -> Bool:
         """Which have turned out to be copies so far."""
-        return np.isin(np.arange(len(self.tracks)), list(self.found()))
-
-    def found(self) -> dict[int, Alignment]:
-        return {place: copy for place, copy in sorted(self.checked.items()) if copy}
+        found = [place for place, copy in list(self.checked.items()) if copy]
+        return np.isin(np.arange(len(self.tracks)), found)
 
 
 def original_of(shortlist: Shortlist, place: int, better: list[int], wholes: list[int]) -> int:

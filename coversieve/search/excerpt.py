@@ -50,8 +50,9 @@ class Excerpt:
             lyrics = None
         chroma = self.track.chroma[start:stop]
         tempo = None if self.may_hold_several_songs else self.track.tempo
-        part = replace(self.track, chroma=chroma, duration=len(chroma) / FRAME_RATE, lyrics=lyrics)
-        return replace(self, track=replace(part, tempo=tempo), first=self.first + start)
+        duration = len(chroma) / FRAME_RATE
+        part = replace(self.track, chroma=chroma, duration=duration, tempo=tempo, lyrics=lyrics)
+        return replace(self, track=part, first=self.first + start)
 
     def paced(self, pace: float) -> "Excerpt":
         """One that is at its own tempo, played `pace` times as fast."""

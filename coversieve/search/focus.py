@@ -7,9 +7,8 @@ import numpy as np
 
 from coversieve.models.code import decode
 from coversieve.models.cuts import LONGEST_WINDOW
-from coversieve.models.rolls import cosines
 from coversieve.search.rerank import scores_of
-from coversieve.search.shortlist import Shortlist, measure
+from coversieve.search.shortlist import Shortlist, descriptor_costs, measure
 from coversieve.search.tracks import TrackFeatures
 from coversieve.store.ragged import offsets_of
 
@@ -44,8 +43,7 @@ def focused(
 
 def _nearest(query: TrackFeatures, track: TrackFeatures, count: int) -> list[TrackFeatures]:
     assert track.windows is not None
-    vectors, hubs = decode(track.windows["code"])
-    costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
+    costs = descriptor_costs(query, *decode(track.windows["code"]))
     windows = [track.within(each) for each in track.windows[np.argsort(costs)[:count]]]
     may_be_all = len(query.frames) >= _LEAST_WHOLE_SHARE * len(track.frames)
     return [track] * may_be_all + windows

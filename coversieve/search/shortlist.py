@@ -92,9 +92,14 @@ def prepare(
     )
 
 
+def descriptor_costs(query: TrackFeatures, vectors: F32, hubs: F32) -> F32:
+    """As `progression` ranks them."""
+    return np.asarray(hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1))
+
+
 def nearest_on(shortlist: Shortlist, query: TrackFeatures, count: int) -> Bool:
     """So many leaders by descriptor, and their twins."""
-    costs = shortlist.hubs - cosines(decode(query.code[None])[0], shortlist.vectors)[0].max(axis=1)
+    costs = descriptor_costs(query, shortlist.vectors, shortlist.hubs)
     order = np.argsort(costs, kind="stable")
     return np.isin(shortlist.leaders, order[shortlist.is_leader[order]][:count])
 

@@ -17,7 +17,9 @@ _LEAST_FRAMES = 40
 def at_other_tempos(first: Sequence[Attempt], finder: Finder) -> list[list[Attempt]]:
     """More attempts for each of the first, if that is of music and found nothing sure."""
     excerpts = [
-        [attempt.excerpt.paced(pace).doubted(_DOUBT) for pace in PACES if _is_in_doubt(attempt)]
+        [attempt.excerpt.paced(pace).doubted(_DOUBT) for pace in PACES]
+        if _is_in_doubt(attempt)
+        else []
         for attempt in first
     ]
     # At another tempo, a copy would pass for a cover and speak for others.

@@ -22,14 +22,13 @@ from coversieve.arrays import F64, U8, Bool
 from coversieve.models.code import decode
 from coversieve.models.fingerprint import Fitting, fingerprint
 from coversieve.models.model import BUNDLED_MODEL, Model
-from coversieve.models.rolls import cosines
 from coversieve.models.score import Fit, ScoreModel
 from coversieve.options import DEFAULT_MATCHER, Matcher
 from coversieve.search import evidence
 from coversieve.search.expansion import Links, links_of, with_neighbours
 from coversieve.search.profile import profile_of
 from coversieve.search.rerank import Scored, rerank
-from coversieve.search.shortlist import PairFeatures, measure, prepare
+from coversieve.search.shortlist import PairFeatures, descriptor_costs, measure, prepare
 from coversieve.search.tracks import TrackFeatures, of_chroma
 from coversieve_indexer.training.train_split import Work, seen_and_unseen
 
@@ -77,7 +76,7 @@ def trials(seen: list[Work], unseen: list[Work], chance: np.random.Generator) ->
         for length, number in [(SONG_FRAMES, 0), *product(CLIP_FRAMES, range(CLIPS))]:
             is_clip = length in CLIP_FRAMES
             query = of_chroma(_clip(whole.chroma, length, chance), model) if is_clip else whole
-            costs = hubs - cosines(decode(query.code[None])[0], vectors)[0].max(axis=1)
+            costs = descriptor_costs(query, vectors, hubs)
             costs[own] = np.inf
             best = np.argsort(costs)[:SHORTLIST]
             shortlist = [tracks[place] for place in best]
